@@ -1,0 +1,58 @@
+"""Fast, exact maximum mean discrepancy (MMD), and risk intervals under distribution shift.
+
+Every function that computes takes these four arguments:
+
+backend : "auto", "cpp", "cuda" or "numba"
+threads : int, optional
+    By default, as many as the affinity, a container's quota and threadpoolctl allow. Results do not depend on it.
+precision : "float64" or "float32", optional
+    By default float32 input is computed in float32 and summed in float64, and anything else in float64.
+    "float32" rounds the input to float32 first.
+progress : bool or callable, optional
+    By default a bar appears after two seconds on a terminal. A callable gets the fraction done.
+"""
+
+from pkgutil import extend_path as _extend_path
+
+# Python started in a checkout finds this folder, which holds no extension; let it see the installed one too.
+__path__ = _extend_path(__path__, __name__)
+
+from credal_fast._estimators.mmd import mmd2, witness
+from credal_fast._info import VERSION as __version__
+from credal_fast._info import info
+from credal_fast._kernels.bandwidth import median_bandwidth
+from credal_fast._kernels.base import Kernel
+from credal_fast._kernels.families import (
+    Energy,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Matern,
+    Mixture,
+    Polynomial,
+    RationalQuadratic,
+)
+from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
+from credal_fast._warnings import CredalWarning, FallbackWarning
+
+__all__ = [
+    "CredalWarning",
+    "Energy",
+    "FallbackWarning",
+    "Gaussian",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "Mixture",
+    "Polynomial",
+    "RationalQuadratic",
+    "__version__",
+    "gram",
+    "gram_blocks",
+    "gram_matvec",
+    "info",
+    "median_bandwidth",
+    "mmd2",
+    "witness",
+]

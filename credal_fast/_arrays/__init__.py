@@ -1,0 +1,1 @@
+"""Validation and conversion of what users pass in, done once at the door."""

@@ -1,0 +1,104 @@
+"""From whatever a user holds to a float32 or float64 array, and back."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "to_numpy")
+
+
+def as_float_array(value: Any, name: str) -> Array:
+    """The values as float32 or float64, without a copy where they already are. NaN passes."""
+    if type(value) is np.ndarray:
+        array = value
+    elif is_tensor(value):
+        array = _from_tensor(value, name)
+    elif is_frame(value):
+        array = _from_frame(value, name)
+    else:
+        array = _from_other(value, name)
+    dtype = array.dtype
+    if (dtype is FLOAT32 or dtype is FLOAT64) and array.flags.aligned:
+        return array
+    if dtype.kind == "O":
+        return _from_objects(array, name)
+    if dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got dtype {dtype}")
+    with np.errstate(over="ignore"):  # the finiteness check names the row
+        return array.astype(FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64, order="C")
+
+
+def to_host(array: Array) -> Array:
+    """A backend's vector result as a NumPy array."""
+    return np.asarray(array)
+
+
+def like(result: Array, original: object) -> Any:
+    """`result` in the library that `original` came from."""
+    return sys.modules["torch"].from_numpy(result) if is_tensor(original) else result
+
+
+def _from_tensor(tensor: Any, name: str) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError(f"{name} requires a gradient, which this function would drop; pass {name}.detach()")
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} is sparse; pass {name}.to_dense()")
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{name} is on the device {tensor.device}; pass {name}.cpu()")
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()
+    array: Array = tensor.numpy(force=True)
+    return array
+
+
+def _from_frame(frame: Any, name: str) -> Array:
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(frame, pandas.DataFrame):
+        return np.asarray(frame.to_numpy())
+    dtypes = frame.dtypes
+    others = [column for column, dtype in dtypes.items() if dtype.kind not in "biuf"]
+    if others:
+        raise TypeError(f"{name} has columns that are not numeric: {others}; drop or encode them")
+    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
+    return np.asarray(frame.to_numpy(dtype=FLOAT32 if narrow else FLOAT64, na_value=np.nan))
+
+
+def _from_other(value: Any, name: str) -> Array:
+    if value is None or isinstance(value, (str, bytes, dict, set)):
+        raise TypeError(f"{name} must be an array of numbers, got {type(value).__name__}")
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is sparse; pass {name}.toarray()")
+    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        row = np.argwhere(np.atleast_1d(value.mask))[0][0]
+        raise ValueError(f"{name} has a masked value in row {row}; fill it or drop the row")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+
+
+def _from_objects(array: Array, name: str) -> Array:
+    # NumPy would parse "1.5"; text in a sample is more often a mistake than a number.
+    if any(isinstance(item, (str, bytes)) for item in array.flat):
+        raise TypeError(f"{name} must hold real numbers, but holds text")
+    try:
+        return array.astype(FLOAT64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from error

@@ -1,0 +1,97 @@
+"""The C++ backend: the extension module's functions behind the backend protocol."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._backends import threadpool
+from credal_fast._backends.protocol import Job, Metric, Terms
+
+# Equals kInterfaceVersion in csrc/python/cpu_module.cpp. Raise both when a binding changes.
+INTERFACE_VERSION = 1
+
+
+def _import_extension() -> tuple[Any, str | None]:
+    remedy = "Install a C++17 compiler and reinstall credal_fast"
+    try:
+        module = importlib.import_module("credal_fast._credal_fast_cpu")
+    except ModuleNotFoundError:
+        return None, f"the C++ extension was not built. {remedy}"
+    except ImportError as error:
+        return None, f"the C++ extension failed to load ({error}). {remedy}"
+    if module.interface_version != INTERFACE_VERSION:
+        return None, f"the C++ extension {module.__file__} was built from other sources. Reinstall credal_fast"
+    threadpool.register_when_imported(module)
+    return module, None
+
+
+extension, UNAVAILABLE = _import_extension()
+
+
+def _options(job: Job) -> tuple[bool, int, Any]:
+    return job.dtype == FLOAT64, job.threads or 0, job.report
+
+
+class CppPacked:
+    def __init__(self, terms: Terms, y: Array, job: Job) -> None:
+        self._packed = extension.PackedSample(terms, y, _options(job))
+
+    def cross_sum(self, x: Array, job: Job) -> float:
+        return float(self._packed.cross_sum(x, _options(job)))
+
+    def product(self, x: Array, v: Array, job: Job) -> Array:
+        result: Array = self._packed.product(x, v, _options(job))
+        return result
+
+
+class CppBackend:
+    name = "cpp"
+
+    def __init__(self) -> None:
+        if UNAVAILABLE:
+            raise RuntimeError(f'backend="cpp" is unavailable: {UNAVAILABLE}')
+
+    def first_nonfinite_row(self, x: Array, job: Job) -> int:
+        return int(extension.first_nonfinite_row(x, _options(job)))
+
+    def permutation(self, count: int, seed: int, stream: int) -> Array:
+        order: Array = extension.permutation(count, seed, stream)
+        return order
+
+    def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
+        extension.gram(terms, x, y, out, _options(job))
+
+    def cross_sum(self, terms: Terms, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
+        return float(extension.cross_sum(terms, x, y, wx, wy, _options(job)))
+
+    def self_sums(self, terms: Terms, x: Array, w: Array | None, job: Job) -> tuple[float, float]:
+        sums: tuple[float, float] = extension.self_sums(terms, x, w, _options(job))
+        return sums
+
+    def self_moments(self, terms: Terms, x: Array, job: Job) -> tuple[Array, float]:
+        moments: tuple[Array, float] = extension.self_moments(terms, x, _options(job))
+        return moments
+
+    def product(self, terms: Terms, x: Array, y: Array | None, v: Array, job: Job) -> Array:
+        result: Array = extension.product(terms, x, y, v, _options(job))
+        return result
+
+    def linear_terms(
+        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+    ) -> Array:
+        result: Array = extension.linear_terms(terms, x, y, x_order, y_order, _options(job))
+        return result
+
+    def block_sums(
+        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+    ) -> Array:
+        result: Array = extension.block_sums(terms, x, y, x_order, y_order, size, _options(job))
+        return result
+
+    def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
+        return float(extension.median_distance(metric, x, _options(job)))
+
+    def pack(self, terms: Terms, y: Array, job: Job) -> CppPacked:
+        return CppPacked(terms, y, job)

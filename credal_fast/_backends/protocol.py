@@ -1,0 +1,131 @@
+"""What a backend provides: a few reductions over kernel values, on plain descriptions of kernels.
+
+Samples arrive validated: 2-D, non-empty, finite, float32 or float64, of equal width and with any strides. Weights and
+right-hand sides are float64, of any sign and magnitude. Array results are float64 and live where `x` does.
+
+Every backend keeps these promises:
+
+- Each kernel value is within `VALUE_TOLERANCE[job.dtype]` of direct float64 differences on the same input values
+  (relative to the largest value, for an unbounded kernel), whatever the data's offset, scale, clusters or duplicates.
+- Results are bitwise equal across runs and thread counts.
+- Only `gram` holds a matrix of all pairs.
+- A value too large for its type raises `ValueError`; no result is NaN or infinite.
+- A long primitive calls `job.report` from the calling thread, and stops promptly if that raises or on Ctrl-C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+
+VALUE_TOLERANCE: dict[np.dtype, float] = {FLOAT32: 2e-5, FLOAT64: 1e-11}
+
+Family: TypeAlias = Literal["gaussian", "laplacian", "matern", "rational_quadratic", "energy", "polynomial"]
+Metric: TypeAlias = Literal["euclidean", "manhattan"]
+
+
+class Term(NamedTuple):
+    """`weight * k(x[columns] / scale, y[columns] / scale)`. With d the Euclidean distance, k is:
+
+    gaussian            exp(-d² / (2 sigma²))
+    laplacian           exp(-‖x - y‖₁ / sigma)
+    matern              scikit-learn's, with length_scale = sigma and nu = shape (0.5, 1.5 or 2.5)
+    rational_quadratic  (1 + d² / (2 shape sigma²)) ** -shape
+    energy              -d
+    polynomial          (gamma <x, y> + coef0) ** shape, for a whole shape >= 1
+    """
+
+    family: Family
+    weight: float = 1.0
+    sigma: float = 1.0
+    shape: float = 0.0
+    gamma: float = 1.0
+    coef0: float = 0.0
+    columns: tuple[int, ...] | None = None
+    scale: tuple[float, ...] | None = None
+
+
+Terms: TypeAlias = tuple[Term, ...]
+"""A kernel: the sum of its terms."""
+
+
+class Job(NamedTuple):
+    """How to compute. `dtype` is float32 only if every sample is; a backend may always use more precision."""
+
+    backend: Backend
+    dtype: np.dtype
+    threads: int | None = None
+    report: Callable[[float], None] | None = None
+
+    def split(self, *shares: float) -> list[Job]:
+        """One job per step, each reporting its progress within its share of this job's."""
+        report = self.report
+        if report is None:
+            return [self] * len(shares)
+        total = sum(shares) or 1.0
+
+        def step(start: float, share: float) -> Job:
+            return self._replace(report=lambda fraction: report((start + fraction * share) / total))
+
+        return [step(sum(shares[:index]), share) for index, share in enumerate(shares)]
+
+
+class Packed(Protocol):
+    """A sample y and a kernel, prepared for many calls at the dtype of the job that packed them."""
+
+    def cross_sum(self, x: Array, job: Job) -> float: ...
+
+    def product(self, x: Array, v: Array, job: Job) -> Array: ...
+
+
+class Backend(Protocol):
+    name: str
+
+    def first_nonfinite_row(self, x: Array, job: Job) -> int:
+        """The first row with a NaN or an infinity, or -1. The one primitive that takes unchecked values."""
+
+    def permutation(self, count: int, seed: int, stream: int) -> Array:
+        """The int64 permutation of range(count) that `_backends.random` defines; the same on every backend."""
+
+    def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
+        """Write K(x, y) into `out`: float32 or float64, any strides. Without y, K(x, x), exactly symmetric."""
+
+    def cross_sum(self, terms: Terms, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
+        """Σ wx_i wy_j k(x_i, y_j). Absent weights are ones."""
+
+    def self_sums(self, terms: Terms, x: Array, w: Array | None, job: Job) -> tuple[float, float]:
+        """Σ w_i w_j k(x_i, x_j) over i ≠ j, and over i = j."""
+
+    def self_moments(self, terms: Terms, x: Array, job: Job) -> tuple[Array, float]:
+        """The row sums of K(x, x) and the sum of its squared entries, diagonal included."""
+
+    def product(self, terms: Terms, x: Array, y: Array | None, v: Array, job: Job) -> Array:
+        """K(x, y) @ v for a 2-D v. Without y, K(x, x) @ v."""
+
+    def linear_terms(
+        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+    ) -> Array:
+        """h_i = k(a, a') + k(b, b') - k(a, b') - k(a', b) for i < min(m, n) // 2.
+
+        a and a' are the rows x_order[2i] and x_order[2i + 1] of x, and b and b' likewise of y. An order is an int64
+        permutation of the sample's rows; an absent one is the identity.
+        """
+
+    def block_sums(
+        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+    ) -> Array:
+        """Five sums for each of the min(m, n) // size pairs of blocks, as a (blocks, 5) array.
+
+        Block g holds the rows order[g * size : (g + 1) * size]. The sums are `self_sums` of the x block (two numbers),
+        `self_sums` of the y block (two), and their `cross_sum`.
+        """
+
+    def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
+        """`numpy.median` of the positive float64 distances between rows, or 0 if all rows are equal."""
+
+    def pack(self, terms: Terms, y: Array, job: Job) -> Packed:
+        """Do once whatever depends on y alone. The caller leaves y unchanged from then on."""

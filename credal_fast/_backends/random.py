@@ -1,0 +1,25 @@
+"""Seeded randomness: Philox4x64-10 keyed by (seed, stream), never a global generator.
+
+`Backend.permutation(count, seed, stream)` is the inside-out Fisher-Yates shuffle on the words of that generator:
+for i = 0, 1, ..., with j = (word_i * (i + 1)) >> 64, it sets order[i] = order[j] and then order[j] = i.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum, unique
+
+import numpy as np
+
+
+@unique
+class Stream(IntEnum):
+    """Each use of a seed has its own stream, so that the uses are independent. csrc/common/philox.hpp has 0 to 2."""
+
+    SHUFFLE_X = 0
+    SHUFFLE_Y = 1
+    BANDWIDTH_DIRECTION = 2
+    BANDWIDTH_ROWS = 3
+
+
+def generator(seed: int, stream: int) -> np.random.Generator:
+    return np.random.Generator(np.random.Philox(key=np.array([seed, stream], dtype=np.uint64)))

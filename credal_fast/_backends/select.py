@@ -1,0 +1,41 @@
+"""Choice of a backend by name."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from credal_fast._arrays import scalars
+from credal_fast._backends import cpp
+from credal_fast._backends.protocol import Backend
+from credal_fast._warnings import FallbackWarning, warn
+
+BACKEND_NAMES = ("auto", "cpp", "cuda", "numba")
+
+_fallback_announced = False
+
+
+def select_backend(name: str) -> Backend:
+    """The named backend. Raises `RuntimeError`, with the cause, if it is unavailable."""
+    global _fallback_announced
+    if scalars.choice(name, "backend", BACKEND_NAMES) == "auto":
+        name = automatic_backend_name()
+        if name == "numba" and not _fallback_announced:
+            _fallback_announced = True
+            warn(f"credal_fast is using its slower Numba fallback, because {cpp.UNAVAILABLE}", FallbackWarning)
+    return _load(name)
+
+
+def automatic_backend_name() -> str:
+    """What "auto" stands for with host arrays."""
+    return "numba" if cpp.UNAVAILABLE else "cpp"
+
+
+@cache
+def _load(name: str) -> Backend:
+    if name == "cpp":
+        return cpp.CppBackend()
+    if name == "numba":
+        from credal_fast._backends.numba.backend import NumbaBackend
+
+        return NumbaBackend()
+    raise RuntimeError('backend="cuda" is unavailable: this build has no CUDA module; use backend="auto"')

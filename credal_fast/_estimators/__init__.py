@@ -1,0 +1,1 @@
+"""Estimators of MMD, assembled from backend primitives."""

@@ -1,0 +1,66 @@
+"""The linear-time and block estimators, which pair the rows of the two samples."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array, to_host
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.random import Stream
+from credal_fast._warnings import warn
+
+
+class Blocks(NamedTuple):
+    """The MMD² of each pair of blocks."""
+
+    unbiased: Array
+    biased: Array
+
+
+def linear_terms(terms: Terms, x: Array, y: Array, job: Job, seed: int | None) -> Array:
+    """Independent, unbiased terms in [-2, 2] for a bounded kernel. Rows are paired in order if `seed` is None."""
+    return job.backend.linear_terms(terms, x, y, *_orders(x, y, job, seed), job)
+
+
+def block_terms(terms: Terms, x: Array, y: Array, size: int, job: Job, seed: int | None) -> Blocks:
+    xx, x_trace, yy, y_trace, xy = to_host(job.backend.block_sums(terms, x, y, *_orders(x, y, job, seed), size, job)).T
+    return Blocks(
+        unbiased=(xx + yy) / (size * (size - 1)) - 2 * xy / size**2,
+        biased=(xx + x_trace + yy + y_trace - 2 * xy) / size**2,
+    )
+
+
+def check_block_size(block_size: int | None, estimator: str, m: int, n: int) -> int:
+    """The rows that one term takes from each sample: 2, unless the estimator is "block"."""
+    if block_size is not None and estimator != "block":
+        raise ValueError(f'block_size applies only to estimator="block", not {estimator!r}')
+    if block_size is None:
+        return max(2, math.isqrt(min(m, n))) if estimator == "block" else 2
+    size = scalars.integer(block_size, "block_size", 2)
+    if size > min(m, n):
+        raise ValueError(f"block_size is {size}, but the smaller sample has only {min(m, n)} rows")
+    return size
+
+
+def rows_used(m: int, n: int, size: int) -> int:
+    """How many rows of each sample fill whole pairs or blocks."""
+    return min(m, n) // size * size
+
+
+def announce_unused_rows(estimator: str, counts: dict[str, int], size: int, shuffled: bool) -> None:
+    """Warn when unequal sizes leave out more than a tenth of the larger sample, and more than one pair or block."""
+    name = max(counts, key=counts.__getitem__)
+    used = min(counts.values()) // size * size
+    unused = counts[name] - used
+    if unused > max(size, counts[name] / 10):
+        which = f"{unused} random rows" if shuffled else f"the last {unused} rows"
+        warn(f"the {estimator} estimator takes {used} rows from each sample, and leaves out {which} of {name}")
+
+
+def _orders(x: Array, y: Array, job: Job, seed: int | None) -> tuple[Array | None, Array | None]:
+    if seed is None:
+        return None, None
+    shuffle = job.backend.permutation
+    return shuffle(len(x), seed, Stream.SHUFFLE_X), shuffle(len(y), seed, Stream.SHUFFLE_Y)

@@ -1,0 +1,1 @@
+"""Kernels, their automatic bandwidths, and Gram matrices."""

@@ -1,0 +1,118 @@
+"""The median heuristic."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._backends.call import Call
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job, Metric
+from credal_fast._backends.random import Stream, generator
+
+MEDIAN_ROWS = 1000
+
+# Ranking more rows than this would cost more than a linear-time estimate of them does.
+_MAX_RANKED_ROWS = 1 << 18
+_CANDIDATE_ROWS = 1 << 14
+
+_METRICS: dict[str, Metric] = {"euclidean": "euclidean", "manhattan": "manhattan", "cityblock": "manhattan"}
+
+
+def median_bandwidth(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: str = "euclidean",
+    max_rows: int | None = MEDIAN_ROWS,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> float:
+    """The median of the positive distances among the pooled rows of X and Y; 1.0 if all rows are equal.
+
+    Parameters
+    ----------
+    metric : "euclidean" or "manhattan" (also spelled "cityblock")
+    max_rows : int or None
+        With more pooled rows than this, the median is that of a subsample. Up to 262,144 pooled rows the subsample
+        depends on the rows' values alone, not on their order or their sample. None is exact, in O(n²) time and
+        bounded memory.
+    seed : int
+        Chooses the subsample.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> cf.median_bandwidth([0, 0, 0, 0], [2, 2])
+    2.0
+    """
+    chosen = _METRICS[scalars.choice(metric, "metric", _METRICS)]
+    limit = None if max_rows is None else scalars.integer(max_rows, "max_rows", 2)
+    seed = scalars.seed(seed)
+    with Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+        if sum(map(len, call.samples)) < 2:
+            raise ValueError("X needs at least 2 rows to have a distance, got 1")
+        return pooled_median(call.samples, chosen, call.job, max_rows=limit, seed=seed)
+
+
+def pooled_median(
+    samples: list[Array],
+    metric: Metric,
+    job: Job,
+    *,
+    indices: tuple[int, ...] | None = None,
+    scale: tuple[float, ...] | None = None,
+    max_rows: int | None = MEDIAN_ROWS,
+    seed: int = 0,
+    exchangeable: bool = False,
+) -> float:
+    """`median_bandwidth` of validated samples, on some of their columns.
+
+    `exchangeable` makes the result independent of which sample a row is in at any size, as a permutation test needs.
+    """
+    total = sum(map(len, samples))
+    thinned = max_rows is not None and max_rows <= _CANDIDATE_ROWS and total > _MAX_RANKED_ROWS and not exchangeable
+    parts = [_thin(sample, _CANDIDATE_ROWS / total, seed) for sample in samples] if thinned else samples
+    if indices is not None:
+        parts = [part[:, list(indices)] for part in parts]
+    if max_rows is not None and total > max_rows:
+        parts = _spread_rows(parts, max_rows, scale, seed)
+    rows = np.concatenate(parts, dtype=FLOAT64)
+    if scale is not None:
+        rows = (rows - rows[0]) / np.array(scale)
+    median = job.backend.median_distance(metric, rows, job)
+    if median == 0 and thinned:  # the few rows that differ may have been thinned out
+        return pooled_median(
+            samples, metric, job, indices=indices, scale=scale, max_rows=max_rows, seed=seed, exchangeable=True
+        )
+    return median or 1.0
+
+
+def _thin(sample: Array, share: float, seed: int) -> Array:
+    count = int(np.ceil(share * len(sample)))
+    return sample[np.sort(generator(seed, Stream.BANDWIDTH_ROWS).choice(len(sample), count, replace=False))]
+
+
+def _spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None, seed: int) -> list[Array]:
+    """`count` rows, evenly spaced in rank along a random direction.
+
+    The choice does not change when the rows are reordered, moved or rescaled together. Both ends are included, so two
+    different rows are chosen if there are any.
+    """
+    width = parts[0].shape[1]
+    direction = (generator(seed, Stream.BANDWIDTH_DIRECTION).random(width) - 0.5) / width
+    if scale is not None:
+        direction /= scale
+    positions = np.concatenate([to_host(np.einsum("ij,j->i", part, direction)) for part in parts])
+    chosen = np.argsort(positions)[np.arange(count) * (len(positions) - 1) // (count - 1)]
+    starts = np.cumsum([0, *map(len, parts)])
+    return [
+        part[chosen[(start <= chosen) & (chosen < start + len(part))] - start]
+        for part, start in zip(parts, starts, strict=False)
+    ]

@@ -1,0 +1,198 @@
+"""What all kernels share: immutability, equality, pickling, and the columns they look at."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array
+from credal_fast._arrays.samples import Columns
+from credal_fast._backends.call import Call
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job, Metric, Terms
+from credal_fast._kernels.bandwidth import pooled_median
+
+K = TypeVar("K", bound="Kernel")
+ColumnsArgument: TypeAlias = Iterable[int | str] | None
+ScaleArgument: TypeAlias = Iterable[float] | None
+
+_PICKLE_FORMAT = 1
+
+
+class View(NamedTuple):
+    """The columns of the samples that a kernel sees, and their divisors. None stands for all, and for ones."""
+
+    seen: Columns
+    indices: tuple[int, ...] | None = None
+    scale: tuple[float, ...] | None = None
+
+
+Median: TypeAlias = Callable[[Metric, View], float]
+
+
+class Kernel:
+    """The base class of all kernels, for `isinstance` and annotations. It is not meant to be subclassed.
+
+    Attributes
+    ----------
+    columns : tuple of int or str, or None
+        The columns that the kernel looks at: positions, or names in a DataFrame. None is all.
+    scale : tuple of float, or None
+        One divisor for each of those columns.
+    """
+
+    __module__ = "credal_fast"
+    _parameters: ClassVar[tuple[str, ...]] = ()
+
+    columns: tuple[int | str, ...] | None
+    scale: tuple[float, ...] | None
+
+    def __init__(self, *, columns: ColumnsArgument = None, scale: ScaleArgument = None) -> None:
+        if type(self) is Kernel:
+            raise TypeError("Kernel is a base class; use Gaussian, Laplacian or another kernel")
+        self.__dict__.update(columns=_check_columns(columns), scale=_check_scale(scale))
+        if self.columns and self.scale and len(self.columns) != len(self.scale):
+            raise ValueError(f"scale has {len(self.scale)} entries for {len(self.columns)} columns")
+
+    @property
+    def resolved(self) -> bool:
+        """Whether no bandwidth is left to be chosen from data."""
+        return True
+
+    @property
+    def bounded(self) -> bool:
+        """Whether all values lie in [0, 1], as confidence bounds require."""
+        return False
+
+    def fit(
+        self: K,
+        X: Any,
+        Y: Any = None,
+        *,
+        backend: str = "auto",
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> K:
+        """This kernel with each automatic bandwidth set to the median distance among the rows of X and Y.
+
+        Examples
+        --------
+        >>> import credal_fast as cf
+        >>> cf.Gaussian().fit([0, 1, 3])
+        Gaussian(sigma=2.0)
+        """
+        with Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+            return fit_kernel(self, call.samples, call.columns, call.job)
+
+    def _terms(self, view: View) -> Terms:
+        """The backend's description, given the view that this kernel's own columns and scale lead to."""
+        raise NotImplementedError
+
+    def _fit(self: K, view: View, median: Median) -> K:
+        return self
+
+    def _narrow(self, outer: View) -> View:
+        """Apply this kernel's columns and scale to what an enclosing mixture, or the call, lets it see."""
+        seen, indices, scale = outer
+        if self.columns is not None:
+            picks = [_position(column, seen) for column in self.columns]
+            seen = Columns(len(picks), seen.names and tuple(seen.names[i] for i in picks))
+            indices = tuple(picks if indices is None else (indices[i] for i in picks))
+            scale = scale and tuple(scale[i] for i in picks)
+        if self.scale is not None:
+            if len(self.scale) != seen.width:
+                raise ValueError(f"the kernel's scale has {len(self.scale)} entries for {seen.width} columns")
+            scale = self.scale if scale is None else tuple(a * b for a, b in zip(scale, self.scale, strict=True))
+        return View(seen, indices, scale)
+
+    def _arguments(self) -> dict[str, Any]:
+        """Constructor arguments that give this kernel again."""
+        return {name: getattr(self, name) for name in (*self._parameters, "columns", "scale")}
+
+    def _replace(self: K, **changes: Any) -> K:
+        return type(self)(**{**self._arguments(), **changes})
+
+    def _key(self) -> tuple[Any, ...]:
+        return (type(self), self.columns, self.scale, *(getattr(self, name) for name in self._parameters))
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Kernel) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self._arguments().items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"kernels are immutable; make a new {type(self).__name__} instead of setting {name}")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("kernels are immutable")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _PICKLE_FORMAT, "arguments": self._arguments()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _PICKLE_FORMAT:
+            raise ValueError(f"this kernel was stored in format {state['format']} by a newer credal_fast; upgrade it")
+        type(self).__init__(self, **state["arguments"])
+
+
+def describe(kernel: Kernel, columns: Columns) -> Terms:
+    """The backend's description of a resolved kernel on samples with these columns."""
+    return kernel._terms(kernel._narrow(View(columns)))
+
+
+def fit_kernel(kernel: K, samples: list[Array], columns: Columns, job: Job, *, exchangeable: bool = False) -> K:
+    """Resolve a kernel on the pooled rows of validated samples. See `pooled_median` for `exchangeable`."""
+    medians: dict[tuple[Metric, View], float] = {}
+
+    def median(metric: Metric, view: View) -> float:
+        if (metric, view) not in medians:
+            medians[metric, view] = pooled_median(
+                samples, metric, job, indices=view.indices, scale=view.scale, exchangeable=exchangeable
+            )
+        return medians[metric, view]
+
+    return kernel._fit(kernel._narrow(View(columns)), median)
+
+
+def _position(column: Hashable, seen: Columns) -> int:
+    if isinstance(column, int):
+        if column >= seen.width:
+            raise ValueError(f"the kernel's columns include {column}, but the samples have {seen.width} columns")
+        return column
+    if seen.names is None:
+        raise ValueError(f"the kernel's columns include the name {column!r}, but the samples have no column names")
+    if seen.names.count(column) != 1:
+        raise ValueError(f"the kernel's columns include {column!r}, which must occur once among {list(seen.names)}")
+    return seen.names.index(column)
+
+
+def as_tuple(values: Any, name: str) -> tuple[Any, ...]:
+    if isinstance(values, str) or not np.iterable(values):
+        raise TypeError(f"{name} must be a sequence, got {values!r}")
+    items = tuple(values)
+    if not items:
+        raise ValueError(f"{name} must not be empty")
+    return items
+
+
+def _check_columns(columns: ColumnsArgument) -> tuple[int | str, ...] | None:
+    if columns is None:
+        return None
+    items = as_tuple(columns, "columns")
+    checked = tuple(str(c) if isinstance(c, str) else scalars.integer(c, "each of columns", 0) for c in items)
+    if len(set(checked)) != len(checked):
+        raise ValueError(f"columns must not repeat, got {list(checked)}")
+    return checked
+
+
+def _check_scale(scale: ScaleArgument) -> tuple[float, ...] | None:
+    return None if scale is None else tuple(scalars.positive(s, "each of scale") for s in as_tuple(scale, "scale"))

@@ -1,0 +1,304 @@
+"""The kernels. Each takes `columns=` and `scale=`, which `Kernel` describes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+from credal_fast._arrays import scalars
+from credal_fast._backends.protocol import Family, Metric, Term, Terms
+from credal_fast._kernels.base import ColumnsArgument, Kernel, Median, ScaleArgument, View, as_tuple
+
+R = TypeVar("R", bound="RadialKernel")
+
+# Within these, a length and its reciprocal are normal float64 numbers with room for every digit of a difference.
+_SHORTEST_LENGTH, _LONGEST_LENGTH = 1e-280, 1e280
+_MAX_DEGREE = 1024
+
+
+def _check_lengths(sigma: float, scale: tuple[float, ...] | None) -> None:
+    shortest, longest = (sigma, sigma) if scale is None else (sigma * min(scale), sigma * max(scale))
+    if shortest < _SHORTEST_LENGTH or longest > _LONGEST_LENGTH:
+        raise ValueError(
+            f"sigma times scale must lie between {_SHORTEST_LENGTH} and {_LONGEST_LENGTH}; rescale the data"
+        )
+
+
+class RadialKernel(Kernel):
+    """A function of distance / sigma, with values in [0, 1]."""
+
+    _family: ClassVar[Family]
+    _metric: ClassVar[Metric] = "euclidean"
+    _parameters: ClassVar[tuple[str, ...]] = ("sigma",)
+
+    sigma: float | None
+
+    def __init__(self, sigma: float | None, columns: ColumnsArgument, scale: ScaleArgument) -> None:
+        super().__init__(columns=columns, scale=scale)
+        self.__dict__["sigma"] = None if sigma is None else scalars.positive(sigma, "sigma")
+
+    @property
+    def resolved(self) -> bool:
+        return self.sigma is not None
+
+    @property
+    def bounded(self) -> bool:
+        return True
+
+    def _shape(self) -> float:
+        return 0.0
+
+    def _terms(self, view: View) -> Terms:
+        assert self.sigma is not None
+        _check_lengths(self.sigma, view.scale)
+        return (Term(self._family, 1.0, self.sigma, self._shape(), 1.0, 0.0, view.indices, view.scale),)
+
+    def _fit(self: R, view: View, median: Median) -> R:
+        return self if self.resolved else self._replace(sigma=median(self._metric, view))
+
+
+class _ExponentialKernel(RadialKernel):
+    """A radial kernel whose bandwidth may be given as gamma. It reads back as it was given, to the last bit."""
+
+    _given_gamma: float | None
+
+    def __init__(
+        self,
+        sigma: float | None = None,
+        *,
+        gamma: float | None = None,
+        columns: ColumnsArgument = None,
+        scale: ScaleArgument = None,
+    ) -> None:
+        if gamma is not None:
+            if sigma is not None:
+                raise ValueError("give sigma or gamma, not both")
+            gamma = scalars.positive(gamma, "gamma")
+            sigma = self._sigma_from(gamma)
+        super().__init__(sigma, columns, scale)
+        self.__dict__["_given_gamma"] = gamma
+
+    @staticmethod
+    def _sigma_from(gamma: float) -> float:
+        raise NotImplementedError
+
+    def _arguments(self) -> dict[str, Any]:
+        if self._given_gamma is None:
+            return super()._arguments()
+        return {"gamma": self._given_gamma, "columns": self.columns, "scale": self.scale}
+
+
+class Gaussian(_ExponentialKernel):
+    """exp(-d² / (2 sigma²)) = exp(-gamma d²), for the Euclidean distance d. The default kernel.
+
+    Without `sigma` or `gamma` the bandwidth is automatic: the median distance.
+    """
+
+    __module__ = "credal_fast"
+    _family = "gaussian"
+
+    @staticmethod
+    def _sigma_from(gamma: float) -> float:
+        return math.sqrt(0.5 / gamma)
+
+    @property
+    def gamma(self) -> float | None:
+        return self._given_gamma or (self.sigma and 0.5 / self.sigma / self.sigma)
+
+
+class Laplacian(_ExponentialKernel):
+    """exp(-‖x - y‖₁ / sigma) = exp(-gamma ‖x - y‖₁). The automatic bandwidth is the median L1 distance."""
+
+    __module__ = "credal_fast"
+    _family = "laplacian"
+    _metric = "manhattan"
+
+    @staticmethod
+    def _sigma_from(gamma: float) -> float:
+        return 1.0 / gamma
+
+    @property
+    def gamma(self) -> float | None:
+        return self._given_gamma or (self.sigma and 1.0 / self.sigma)
+
+
+class Matern(RadialKernel):
+    """The Matérn kernel with `nu` 0.5, 1.5 or 2.5, as scikit-learn's with `length_scale=sigma`."""
+
+    __module__ = "credal_fast"
+    _family = "matern"
+    _parameters = ("sigma", "nu")
+
+    nu: float
+
+    def __init__(
+        self,
+        sigma: float | None = None,
+        *,
+        nu: float = 1.5,
+        columns: ColumnsArgument = None,
+        scale: ScaleArgument = None,
+    ) -> None:
+        super().__init__(sigma, columns, scale)
+        self.__dict__["nu"] = scalars.real(nu, "nu")
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise ValueError(f"nu must be 0.5, 1.5 or 2.5, got {nu}")
+
+    def _shape(self) -> float:
+        return self.nu
+
+
+class RationalQuadratic(RadialKernel):
+    """(1 + d² / (2 alpha sigma²)) ** -alpha, for the Euclidean distance d."""
+
+    __module__ = "credal_fast"
+    _family = "rational_quadratic"
+    _parameters = ("sigma", "alpha")
+
+    alpha: float
+
+    def __init__(
+        self,
+        sigma: float | None = None,
+        *,
+        alpha: float = 1.0,
+        columns: ColumnsArgument = None,
+        scale: ScaleArgument = None,
+    ) -> None:
+        super().__init__(sigma, columns, scale)
+        self.__dict__["alpha"] = scalars.positive(alpha, "alpha")
+
+    def _shape(self) -> float:
+        return self.alpha
+
+
+class Energy(Kernel):
+    """Minus the Euclidean distance. Its MMD² is the energy distance. Unbounded."""
+
+    __module__ = "credal_fast"
+
+    def _terms(self, view: View) -> Terms:
+        _check_lengths(1.0, view.scale)
+        return (Term("energy", columns=view.indices, scale=view.scale),)
+
+
+class Linear(Kernel):
+    """<x, y>. Its MMD is the distance between the means. Unbounded."""
+
+    __module__ = "credal_fast"
+
+    def _terms(self, view: View) -> Terms:
+        _check_lengths(1.0, view.scale)
+        return (Term("polynomial", shape=1.0, columns=view.indices, scale=view.scale),)
+
+
+class Polynomial(Kernel):
+    """(gamma <x, y> + coef0) ** degree, with gamma = 1 / (number of columns) unless given. Unbounded."""
+
+    __module__ = "credal_fast"
+    _parameters = ("degree", "gamma", "coef0")
+
+    degree: int
+    gamma: float | None
+    coef0: float
+
+    def __init__(
+        self,
+        degree: int = 3,
+        *,
+        gamma: float | None = None,
+        coef0: float = 1.0,
+        columns: ColumnsArgument = None,
+        scale: ScaleArgument = None,
+    ) -> None:
+        super().__init__(columns=columns, scale=scale)
+        power = scalars.real(degree, "degree")
+        if not (1 <= power <= _MAX_DEGREE and power.is_integer()):
+            raise ValueError(f"degree must be a whole number from 1 to {_MAX_DEGREE}, got {degree}")
+        gamma = None if gamma is None else scalars.positive(gamma, "gamma")
+        self.__dict__.update(degree=int(power), gamma=gamma, coef0=scalars.real(coef0, "coef0"))
+
+    def _terms(self, view: View) -> Terms:
+        _check_lengths(1.0, view.scale)
+        gamma = self.gamma or 1.0 / view.seen.width
+        return (Term("polynomial", 1.0, 1.0, float(self.degree), gamma, self.coef0, view.indices, view.scale),)
+
+    def _fit(self, view: View, median: Median) -> Polynomial:
+        return self if self.gamma else self._replace(gamma=1.0 / view.seen.width)
+
+
+class Mixture(Kernel):
+    """The weighted mean of `kernels`; `weights` are non-negative, and equal unless given.
+
+    The mixture's own `columns` and `scale` apply first: a member's column positions count within that selection.
+    Members with the same metric, columns and scale share one distance pass.
+    """
+
+    __module__ = "credal_fast"
+    _parameters = ("kernels", "weights")
+
+    kernels: tuple[Kernel, ...]
+    weights: tuple[float, ...]
+
+    def __init__(
+        self,
+        kernels: Iterable[Kernel],
+        weights: Iterable[float] | None = None,
+        *,
+        columns: ColumnsArgument = None,
+        scale: ScaleArgument = None,
+    ) -> None:
+        super().__init__(columns=columns, scale=scale)
+        members = tuple(_check_kernel(kernel, "each of kernels") for kernel in as_tuple(kernels, "kernels"))
+        given = (1.0,) * len(members) if weights is None else as_tuple(weights, "weights")
+        shares = [scalars.non_negative(weight, "each of weights") for weight in given]
+        if len(shares) != len(members):
+            raise ValueError(f"weights has {len(shares)} entries for {len(members)} kernels")
+        total = sum(shares)
+        if not 0 < total < math.inf:
+            raise ValueError(f"weights must have a positive, finite sum, got {total}")
+        # Normalised weights stay as they are, so that a copy compares equal.
+        if abs(total - 1) > len(shares) * math.ulp(1.0):
+            shares = [share / total for share in shares]
+        self.__dict__.update(kernels=members, weights=tuple(shares))
+
+    @property
+    def resolved(self) -> bool:
+        return all(kernel.resolved for kernel in self.kernels)
+
+    @property
+    def bounded(self) -> bool:
+        return all(kernel.bounded for kernel, weight in zip(self.kernels, self.weights, strict=True) if weight)
+
+    def _terms(self, view: View) -> Terms:
+        return tuple(
+            term._replace(weight=term.weight * weight)
+            for kernel, weight in zip(self.kernels, self.weights, strict=True)
+            if weight
+            for term in kernel._terms(kernel._narrow(view))
+        )
+
+    def _fit(self, view: View, median: Median) -> Mixture:
+        return self._replace(kernels=[kernel._fit(kernel._narrow(view), median) for kernel in self.kernels])
+
+
+_DEFAULT = Gaussian()
+
+
+def _check_kernel(kernel: object, name: str) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"{name} must be a credal_fast kernel such as Gaussian(sigma=1.0), got {kernel!r}")
+    return kernel
+
+
+def as_kernel(kernel: object) -> Kernel:
+    """A `kernel=` argument, where None is the Gaussian with an automatic bandwidth."""
+    return _DEFAULT if kernel is None else _check_kernel(kernel, "kernel")
+
+
+def as_resolved_kernel(kernel: object) -> Kernel:
+    checked = as_kernel(kernel)
+    if not checked.resolved:
+        raise ValueError(f"kernel needs a bandwidth here, got {kernel!r}; give sigma, or pass kernel.fit(X, Y)")
+    return checked

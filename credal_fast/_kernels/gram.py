@@ -1,0 +1,152 @@
+"""Gram matrices: whole, block by block, or multiplied by a matrix without being stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, is_tensor, like
+from credal_fast._arrays.samples import not_finite
+from credal_fast._backends.call import Call
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Terms
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.families import as_resolved_kernel
+
+
+def gram(
+    X: Any,
+    Y: Any = None,
+    *,
+    kernel: Kernel,
+    out: Any = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Any:
+    """The (m, n) matrix of k(X[i], Y[j]). Without Y it is K(X, X), exactly symmetric.
+
+    `kernel` must be resolved. `out`, if given, has the result's shape and dtype, and is filled and returned.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> cf.gram([0, 1], kernel=cf.Gaussian(1.0)).round(4).tolist()
+    [[1.0, 0.6065], [0.6065, 1.0]]
+    """
+    call, terms = _open(X, Y, kernel, backend, threads, precision, progress)
+    with call:
+        x, y = call.samples[0], call.samples[-1]
+        shape, job = (len(x), len(y)), call.job
+        result = np.empty(shape, job.dtype) if out is None else _check_out(out, shape, call)
+        job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
+        return like(result, X) if out is None else out
+
+
+def gram_blocks(
+    X: Any,
+    Y: Any = None,
+    *,
+    kernel: Kernel,
+    block_size: int = 4096,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Iterator[tuple[slice, slice, Any]]:
+    """Yield (row slice, column slice, block) over the whole of `gram(X, Y)`, row by row. Each block is a new array.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> [block.shape for _, _, block in cf.gram_blocks([0, 1, 2], kernel=cf.Linear(), block_size=2)]
+    [(2, 2), (2, 1), (1, 2), (1, 1)]
+    """
+    size = scalars.integer(block_size, "block_size", 1)
+    call, terms = _open(X, Y, kernel, backend, threads, precision, progress)
+    x, y = call.samples[0], call.samples[-1]
+    job = call.job._replace(report=None)
+
+    def blocks() -> Iterator[tuple[slice, slice, Any]]:
+        with call:
+            for top in range(0, len(x), size):
+                for left in range(0, len(y), size):
+                    rows, columns = slice(top, min(top + size, len(x))), slice(left, min(left + size, len(y)))
+                    block = np.empty((rows.stop - top, columns.stop - left), job.dtype)
+                    job.backend.gram(terms, x[rows], None if Y is None and top == left else y[columns], block, job)
+                    if call.job.report:
+                        call.job.report((top * len(y) + len(block) * columns.stop) / (len(x) * len(y)))
+                    yield rows, columns, like(block, X)
+
+    return blocks()  # not a generator itself, so that bad input raises at the call
+
+
+def gram_matvec(
+    X: Any,
+    Y: Any,
+    V: Any,
+    *,
+    kernel: Kernel,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Any:
+    """K(X, Y) @ V without storing K. V is (n,) or (n, p); Y=None stands for X.
+
+    The result is float32 if X, Y and V all are.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> cf.gram_matvec([1, 2], [1, 3], [1, 1], kernel=cf.Linear()).tolist()
+    [4.0, 8.0]
+    """
+    call, terms = _open(X, Y, kernel, backend, threads, precision, progress)
+    with call:
+        x, y, job = call.samples[0], call.samples[-1], call.job
+        v = as_float_array(V, "V")
+        if v.ndim not in (1, 2) or len(v) != len(y) or v.size == 0:
+            raise ValueError(f"V must have shape ({len(y)},) or ({len(y)}, p) to match Y, got {v.shape}")
+        if v.dtype != FLOAT32 and precision is None:
+            job = job._replace(dtype=FLOAT64)
+        matrix = v.reshape(len(y), -1).astype(FLOAT64, copy=False)
+        row = job.backend.first_nonfinite_row(matrix, job._replace(report=None))
+        if row >= 0:
+            raise not_finite(matrix, "V", row)
+        product = job.backend.product(terms, x, None if Y is None or Y is X else y, matrix, job)
+        return like(in_dtype(product.reshape(len(x), *v.shape[1:]), job.dtype), X)
+
+
+def in_dtype(result: Array, dtype: np.dtype) -> Array:
+    """A float64 result in the dtype of the call."""
+    if dtype == FLOAT32 and float(abs(result).max()) > float(np.finfo(FLOAT32).max):
+        raise ValueError('the result overflows float32; pass precision="float64" or rescale the data')
+    return result.astype(dtype, copy=False)
+
+
+def _open(
+    X: Any, Y: Any, kernel: Kernel, backend: str, threads: int | None, precision: str | None, progress: Progress
+) -> tuple[Call, Terms]:
+    kernel = as_resolved_kernel(kernel)
+    call = Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress)
+    return call, describe(kernel, call.columns)
+
+
+def _check_out(out: Any, shape: tuple[int, int], call: Call) -> Array:
+    if is_tensor(out) and out.element_size() >= 4 and out.is_floating_point():
+        out = as_float_array(out, "out")  # shares the tensor's memory
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be an array or tensor of dtype {call.job.dtype}, got {type(out).__name__}")
+    if out.shape != shape or out.dtype != call.job.dtype:
+        raise ValueError(f"out must have shape {shape} and dtype {call.job.dtype}, got {out.shape} and {out.dtype}")
+    repeats = any(stride == 0 and extent > 1 for stride, extent in zip(out.strides, shape, strict=True))
+    if not (out.flags.writeable and out.flags.aligned) or repeats:
+        raise ValueError("out must be writeable, aligned and not broadcast")
+    if any(np.may_share_memory(out, sample) for sample in call.samples):
+        raise ValueError("out must not overlap X or Y")
+    return np.asarray(out)
