@@ -1,0 +1,40 @@
+// Where the expansion s = |u|² + |v|² - 2 u.v may be trusted, for centred and scaled rows u and v.
+//
+// Its rounding error is at most E N, with N = |u|² + |v|² and E the unit roundoff times the longest chain of additions.
+// The kernel value f(s) is then off by |f'(s)| E N, so a pair is safe when |f'(s)| N is within a budget B. With
+// n = |v|², the triangle inequality gives N <= n + (sqrt(n) + sqrt(s))² <= 3 n + 2 s, so safety can be read from one
+// side's norm and s alone:
+//
+//   every s is safe       if 3 n max|f'| + 2 c <= B, where c = max s |f'(s)|
+//   s >= tau n is safe    for the tau at which c N / s = B
+//   s >= log2(3 ln2 n / (B - 2 c)) is safe, if f is 2^-s
+//
+// Ordinary data meets the first condition, and pays nothing. An engine recomputes unsafe pairs from differences.
+#pragma once
+
+#include <cmath>
+
+#include "common/inline.hpp"
+#include "common/plan.hpp"
+
+namespace credal_fast::detail {
+
+struct Guard {
+  bool usable;        // false: no norm is small enough, so take differences throughout
+  double safe_norm;   // up to this n, every s is safe
+  double relative;    // tau
+  double log_factor;  // 3 ln2 / (B - 2 c) if f is 2^-s, else 0
+  double margin;      // times n: how far the computed s may lie above the true one
+
+  // For n above safe_norm, the least computed s that is safe.
+  CF_INLINE double least_safe(double n) const {
+    const double by_ratio = relative * n;
+    const double by_decay = log_factor > 0 ? ::log2(log_factor * n) : by_ratio;
+    return (by_decay < by_ratio ? by_decay : by_ratio) + margin * n;
+  }
+};
+
+// For a squared_l2 group whose dot products are summed in chains of `chain` features, in float32 or float64.
+Guard make_guard(const Group& group, bool float64, Index chain);
+
+}  // namespace credal_fast::detail
