@@ -17,6 +17,7 @@ from pkgutil import extend_path as _extend_path
 # Python started in a checkout finds this folder, which holds no extension; let it see the installed one too.
 __path__ = _extend_path(__path__, __name__)
 
+from credal_fast import bounds
 from credal_fast._estimators.mmd import mmd2, witness
 from credal_fast._info import VERSION as __version__
 from credal_fast._info import info
@@ -48,6 +49,7 @@ __all__ = [
     "Polynomial",
     "RationalQuadratic",
     "__version__",
+    "bounds",
     "gram",
     "gram_blocks",
     "gram_matvec",

@@ -19,6 +19,8 @@ class Stream(IntEnum):
     SHUFFLE_Y = 1
     BANDWIDTH_DIRECTION = 2
     BANDWIDTH_ROWS = 3
+    HOLDOUT_ROWS = 10
+    RIDGE_ROWS = 11
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

@@ -1,0 +1,90 @@
+"""Kernel ridge regression with an intercept, on a Gram matrix that is small enough to decompose.
+
+With G = (K + λI)⁻¹, the intercept is c = 1'Gl / 1'G1 and the coefficients are a = G(l - c). The intercept is there
+because constants are not in these kernels' function spaces: without it a constant loss would get a large norm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.random import Stream, generator
+
+# One eigendecomposition of this size takes a fraction of a second, and its matrix 8 MB.
+FIT_ROWS = 1000
+
+# λ is not divided by the number of rows. Four steps make a factor of ten.
+PENALTIES = tuple(10.0 ** (step / 4) for step in range(-12, 17))
+
+
+class RidgeFit(NamedTuple):
+    """The function intercept + Σ coefficients_i k(x_i, ·)."""
+
+    penalty: float
+    intercept: float
+    coefficients: Array
+    norm: float
+    """The RKHS norm of the function less its intercept."""
+    residuals: Array
+    """For each row, its value less the prediction of the fit to all other rows."""
+
+    @property
+    def error(self) -> float:
+        """The mean squared leave-one-out residual."""
+        return float(np.mean(self.residuals**2))
+
+
+class Ridge:
+    """One eigendecomposition of a Gram matrix of at least 2 rows. Each fit then takes quadratic time."""
+
+    def __init__(self, gram: Array) -> None:
+        eigenvalues, self._vectors = np.linalg.eigh(gram)
+        self._eigenvalues = np.maximum(eigenvalues, 0.0)
+        self._squares = self._vectors**2
+        self._ones = self._vectors.sum(axis=0)
+
+    def fit(self, values: Array, penalty: float) -> RidgeFit:
+        inverse = 1 / (self._eigenvalues + penalty)
+        mean = float(values.mean())
+        rotated, solved_ones = self._vectors.T @ (values - mean), inverse * self._ones
+        total = float(self._ones @ solved_ones)
+        offset = float(rotated @ solved_ones) / total
+        solved = inverse * (rotated - offset * self._ones)
+        coefficients = self._vectors @ solved
+        # The leave-one-out residual is a_i / (G_ii - (G1)_i² / 1'G1).
+        leverage = self._squares @ inverse - (self._vectors @ solved_ones) ** 2 / total
+        norm = float(np.sqrt(self._eigenvalues @ solved**2))
+        return RidgeFit(penalty, mean + offset, coefficients, norm, coefficients / leverage)
+
+    def best_fit(self, values: Array, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
+        """The fit with the least leave-one-out error; of equals, the one with the largest penalty."""
+        return min((self.fit(values, penalty) for penalty in sorted(penalties, reverse=True)), key=lambda f: f.error)
+
+
+def leave_one_out(terms: Terms, x: Array, values: Array, job: Job, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
+    """The best fit of `values` on all rows of x, which `fit_rows` keeps few. Compare kernels by its `error`."""
+    return Ridge(host_gram(terms, x, job)).best_fit(values, penalties)
+
+
+def constant_error(values: Array) -> float:
+    """The leave-one-out error of predicting the mean: what a fit must beat to explain anything."""
+    return float(values.var()) * (len(values) / (len(values) - 1)) ** 2
+
+
+def fit_rows(rows: int, seed: int, limit: int = FIT_ROWS) -> Array:
+    """The sorted positions of at most `limit` seeded random rows."""
+    if rows <= limit:
+        return np.arange(rows)
+    return np.sort(generator(seed, Stream.RIDGE_ROWS).choice(rows, limit, replace=False))
+
+
+def host_gram(terms: Terms, x: Array, job: Job) -> Array:
+    """K(x, x) on the host, always in float64: a small penalty would magnify float32 errors."""
+    gram = np.empty_like(x, dtype=FLOAT64, shape=(len(x), len(x)), order="C")
+    job.backend.gram(terms, x, None, gram, job._replace(dtype=FLOAT64))
+    return to_host(gram)
