@@ -18,7 +18,9 @@ from pkgutil import extend_path as _extend_path
 __path__ = _extend_path(__path__, __name__)
 
 from credal_fast import bounds
+from credal_fast._estimators.interval import MMDInterval, mmd_interval
 from credal_fast._estimators.mmd import mmd2, witness
+from credal_fast._estimators.reference import Reference
 from credal_fast._info import VERSION as __version__
 from credal_fast._info import info
 from credal_fast._kernels.bandwidth import median_bandwidth
@@ -44,10 +46,12 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "MMDInterval",
     "Matern",
     "Mixture",
     "Polynomial",
     "RationalQuadratic",
+    "Reference",
     "__version__",
     "bounds",
     "gram",
@@ -56,5 +60,6 @@ __all__ = [
     "info",
     "median_bandwidth",
     "mmd2",
+    "mmd_interval",
     "witness",
 ]
