@@ -1,0 +1,54 @@
+"""Missing and infinite values: finding them a panel at a time, and the two remedies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT32, Array
+from credal_fast._files.table import Table, listing
+
+_PANEL_VALUES = 1 << 20
+
+
+class Gaps(NamedTuple):
+    by_column: Array
+    """How many values each column lacks."""
+    rows: Array
+    """The rows that lack any."""
+
+    def describe(self, names: Sequence[str]) -> str:
+        return listing((f"{names[i]!r} has {self.by_column[i]:,}" for i in np.flatnonzero(self.by_column).tolist()), 20)
+
+
+def find_gaps(matrix: Array, table: Table, names: Sequence[str]) -> Gaps:
+    """An infinity is not a gap, and is an error."""
+    by_column, rows = np.zeros(matrix.shape[1], np.int64), [np.empty(0, np.int64)]
+    step = max(1, _PANEL_VALUES // matrix.shape[1])
+    for start in range(0, len(matrix) if matrix.dtype.kind == "f" else 0, step):
+        panel = matrix[start : start + step]
+        if np.isfinite(panel).all():
+            continue
+        if np.isinf(panel).any():
+            row, column = np.argwhere(np.isinf(panel))[0]
+            raise ValueError(f"{table.label}: column {names[column]!r} is infinite on {table.place(start + row)}")
+        gaps = np.isnan(panel)
+        by_column += gaps.sum(axis=0)
+        rows.append(start + np.flatnonzero(gaps.any(axis=1)))
+    return Gaps(by_column, np.concatenate(rows))
+
+
+def fill_with_medians(matrices: Sequence[Array], gaps: Sequence[Gaps]) -> list[Array]:
+    """The medians are the first sample's, as those of a model trained on it would be."""
+    filled = [
+        np.array(matrix, np.promote_types(matrix.dtype, FLOAT32)) if len(own.rows) else matrix
+        for matrix, own in zip(matrices, gaps, strict=True)
+    ]
+    for column in np.flatnonzero(sum(own.by_column for own in gaps)):
+        median = np.nanmedian(matrices[0][:, column].astype(np.float64))
+        for matrix, own in zip(filled, gaps, strict=True):
+            if own.by_column[column]:
+                matrix[np.isnan(matrix[:, column]), column] = median
+    return filled

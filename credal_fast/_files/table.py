@@ -1,0 +1,114 @@
+"""What every reader takes and returns, and the wording that their messages share."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about text files and sheets. None leaves it to the reader."""
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns of one file. NaN stands for a missing value."""
+
+    label: str
+    """The file, as the user named it."""
+    data: Array | list[Array]
+    """A matrix, which may be memory-mapped, or one vector per column."""
+    names: tuple[str, ...] | None = None
+    faults: dict[int, str] = field(default_factory=dict)
+    """What each column that is not numeric holds instead. It is an error only if the column is used."""
+    saved_index: frozenset[int] = frozenset()
+    """The columns that the file itself declares to be an index."""
+    lines: Array | None = None
+    """The line that each row came from, as an editor counts them."""
+    remark: str = ""
+    """How the file was read, if that may explain names that look wrong."""
+
+    @property
+    def is_matrix(self) -> bool:
+        return not isinstance(self.data, list)
+
+    @property
+    def rows(self) -> int:
+        return len(self.data[0]) if isinstance(self.data, list) else len(self.data)
+
+    @property
+    def width(self) -> int:
+        return len(self.data) if isinstance(self.data, list) else int(self.data.shape[1])
+
+    def name(self, column: int) -> str:
+        """The column's name, or else its position."""
+        return (self.names and self.names[column]) or str(column)
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+
+    def column(self, column: int) -> Array:
+        return self.data[column] if isinstance(self.data, list) else self.data[:, column]
+
+    def take(self, columns: Sequence[int]) -> Array:
+        """These columns as a matrix. A run of neighbours in a matrix is a view, so a memory map stays one."""
+        if isinstance(self.data, list):
+            vectors = [self.data[column] for column in columns]
+            narrow = all(vector.dtype.kind == "f" and vector.itemsize <= 4 for vector in vectors)
+            return np.stack(vectors, axis=1, dtype=FLOAT32 if narrow else FLOAT64)
+        start, stop = columns[0], columns[0] + len(columns)
+        if list(columns) == list(range(start, stop)):
+            return self.data[:, start:stop]
+        return np.take(self.data, columns, axis=1)
+
+
+def placeholder(rows: int) -> Array:
+    """The data of a column that is not numeric."""
+    return np.broadcast_to(np.nan, rows)
+
+
+def listing(items: Iterable[str], limit: int = 12) -> str:
+    shown = list(items)
+    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more
+
+
+def quoted(text: str, limit: int = 40) -> str:
+    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def choose_member(label: str, members: Sequence[str], wanted: str | None, noun: str) -> str:
+    """The array, sheet or file that FILE:NAME asks for, or the only one."""
+    if not members:
+        raise ValueError(f"{label} is empty: it has no {noun}")
+    known = listing(map(repr, members))
+    if wanted is None:
+        if len(members) > 1:
+            raise ValueError(f"{label} has {len(members)} {noun}s ({known}); choose one, as in {label}:{members[0]}")
+        return members[0]
+    if wanted not in members:
+        raise ValueError(f"{label}: the file has no {noun} named {wanted!r}, only {known}")
+    return wanted
+
+
+def optional_module(name: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise RuntimeError(f"{purpose} needs {name.split('.')[0]}: pip install 'credal_fast[{extra}]'") from error
