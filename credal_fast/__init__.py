@@ -36,12 +36,17 @@ from credal_fast._kernels.families import (
     RationalQuadratic,
 )
 from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
+from credal_fast._risk.certificate import Certificate
+from credal_fast._risk.certify import certify
+from credal_fast._risk.norm import FittedNorm
 from credal_fast._warnings import CredalWarning, FallbackWarning
 
 __all__ = [
+    "Certificate",
     "CredalWarning",
     "Energy",
     "FallbackWarning",
+    "FittedNorm",
     "Gaussian",
     "Kernel",
     "Laplacian",
@@ -54,6 +59,7 @@ __all__ = [
     "Reference",
     "__version__",
     "bounds",
+    "certify",
     "gram",
     "gram_blocks",
     "gram_matvec",

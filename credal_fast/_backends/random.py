@@ -21,6 +21,8 @@ class Stream(IntEnum):
     BANDWIDTH_ROWS = 3
     HOLDOUT_ROWS = 10
     RIDGE_ROWS = 11
+    LOSS_FOLDS = 12
+    LANDMARKS = 13
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

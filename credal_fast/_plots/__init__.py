@@ -1,0 +1,18 @@
+"""Pictures, drawn from plain numbers. Matplotlib is an extra, imported on first use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def axes(ax: Any, size: tuple[float, float]) -> Any:
+    """`ax`, or if it is None the axes of a new figure of that size in inches."""
+    if ax is not None:
+        if not hasattr(ax, "barh"):
+            raise TypeError(f"ax must be Matplotlib axes, got {type(ax).__name__}")
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError('plots need Matplotlib: pip install "credal_fast[plot]"') from error
+    return pyplot.subplots(figsize=size, layout="constrained")[1]

@@ -1,0 +1,1 @@
+"""From MMD to statements about a model's risk."""
