@@ -17,7 +17,7 @@ from pkgutil import extend_path as _extend_path
 # Python started in a checkout finds this folder, which holds no extension; let it see the installed one too.
 __path__ = _extend_path(__path__, __name__)
 
-from credal_fast import bounds
+from credal_fast import bounds, conformal, geometry
 from credal_fast._estimators.interval import MMDInterval, mmd_interval
 from credal_fast._estimators.mmd import mmd2, witness
 from credal_fast._estimators.reference import Reference
@@ -36,13 +36,21 @@ from credal_fast._kernels.families import (
     RationalQuadratic,
 )
 from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
+from credal_fast._risk.bandwidth_choice import BandwidthChoice, cross_validate_bandwidth
 from credal_fast._risk.certificate import Certificate
 from credal_fast._risk.certify import certify
+from credal_fast._risk.credal_risk import CredalRisk
+from credal_fast._risk.credal_set import CredalSet, Membership
 from credal_fast._risk.norm import FittedNorm
+from credal_fast._risk.shifted_rows import ShiftedRows, shifted_rows
+from credal_fast._risk.stress import Reweighting
 from credal_fast._warnings import CredalWarning, FallbackWarning
 
 __all__ = [
+    "BandwidthChoice",
     "Certificate",
+    "CredalRisk",
+    "CredalSet",
     "CredalWarning",
     "Energy",
     "FallbackWarning",
@@ -53,13 +61,19 @@ __all__ = [
     "Linear",
     "MMDInterval",
     "Matern",
+    "Membership",
     "Mixture",
     "Polynomial",
     "RationalQuadratic",
     "Reference",
+    "Reweighting",
+    "ShiftedRows",
     "__version__",
     "bounds",
     "certify",
+    "conformal",
+    "cross_validate_bandwidth",
+    "geometry",
     "gram",
     "gram_blocks",
     "gram_matvec",
@@ -67,5 +81,6 @@ __all__ = [
     "median_bandwidth",
     "mmd2",
     "mmd_interval",
+    "shifted_rows",
     "witness",
 ]

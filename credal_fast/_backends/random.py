@@ -23,6 +23,9 @@ class Stream(IntEnum):
     RIDGE_ROWS = 11
     LOSS_FOLDS = 12
     LANDMARKS = 13
+    DETECTION_LABELS = 40
+    VALIDATION_ROWS = 41
+    ANCHOR_ROWS = 42
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

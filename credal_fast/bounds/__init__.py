@@ -2,6 +2,7 @@
 
 from credal_fast.bounds import paper
 from credal_fast.bounds._decision import decide
+from credal_fast.bounds._divergence import kl_discrete, kl_gaussian
 from credal_fast.bounds._interval import Interval
 from credal_fast.bounds._mmd import mmd_bernstein, mmd_deviation, mmd_hoeffding
 from credal_fast.bounds._paired import mmd2_block_kl, mmd2_linear_bernstein, mmd2_linear_hoeffding, mmd_block_mean
@@ -12,6 +13,8 @@ __all__ = [
     "chernoff",
     "clopper_pearson",
     "decide",
+    "kl_discrete",
+    "kl_gaussian",
     "mmd2_block_kl",
     "mmd2_linear_bernstein",
     "mmd2_linear_hoeffding",

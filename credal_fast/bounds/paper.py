@@ -14,6 +14,7 @@ from credal_fast.bounds._paper_risk import (
     equation_47,
     mmd_radius,
 )
+from credal_fast.bounds._paper_shift import equation_11, equation_40, equation_41
 
 __all__ = [
     "equation_4",
@@ -22,6 +23,9 @@ __all__ = [
     "equation_7",
     "equation_9",
     "equation_10",
+    "equation_11",
+    "equation_40",
+    "equation_41",
     "equation_46",
     "equation_47",
     "mmd_radius",

@@ -1,0 +1,127 @@
+"""A bandwidth chosen by how well it lets the source losses be predicted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array
+from credal_fast._arrays.samples import as_vector
+from credal_fast._backends.call import Call
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.random import Stream, generator
+from credal_fast._kernels import ridge
+from credal_fast._kernels.base import Kernel, as_tuple, describe, fit_kernel
+from credal_fast._kernels.families import RadialKernel, as_kernel
+from credal_fast._kernels.holdout import standardized
+from credal_fast._warnings import warn
+
+_FEWEST_ROWS = 10
+# Each candidate decomposes a Gram matrix of this many rows: 128 MB and some seconds at the limit.
+_MOST_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class BandwidthChoice:
+    """The result of `cross_validate_bandwidth`.
+
+    Attributes
+    ----------
+    kernel : Kernel
+        The resolved kernel.
+    used, kept : NumPy arrays
+        The sorted positions of the source rows that chose it, and of all the others. Only `source[kept]` and
+        `losses[kept]` can carry a confidence statement with this kernel.
+    sigmas, explained : tuples of float
+        The candidates, and for each the share of the losses' variance that it predicts, leaving each row out in turn.
+        The best of them is optimistic, because it was picked.
+    """
+
+    __module__ = "credal_fast"
+
+    kernel: Kernel
+    used: Array = field(repr=False)
+    kept: Array = field(repr=False)
+    sigmas: tuple[float, ...]
+    explained: tuple[float, ...]
+
+
+def cross_validate_bandwidth(
+    source: Any,
+    losses: Any,
+    *,
+    kernel: Kernel | None = None,
+    factors: Iterable[float] = (0.125, 0.25, 0.5, 1, 2, 4),
+    rows: int | None = None,
+    standardize: bool = False,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> BandwidthChoice:
+    """The bandwidth at which kernel ridge regression predicts the losses best, by leave-one-out error.
+
+    A risk interval assumes that the expected loss is a smooth function under the kernel, so that is what is tuned.
+    The choice spends some source rows: go on with those in the result's `kept`. If no candidate predicts better than
+    the mean loss does, this warns and returns the median distance.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        A Gaussian (the default), Laplacian, Matern or RationalQuadratic without a bandwidth.
+    factors : numbers
+        The candidates, as multiples of the median distance.
+    rows : int, optional
+        How many random rows to spend, from 10 to 4,000. By default a third of them, and at most 1,000.
+    standardize : bool
+        Also scale the columns by their spread on those rows.
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> x = np.linspace(0, 10, 300)
+    >>> choice = cf.cross_validate_bandwidth(x, np.sin(3 * x) > 0)
+    >>> choice.kernel.sigma < cf.median_bandwidth(x) / 2, len(choice.used), len(choice.kept)
+    (True, 100, 200)
+    """
+    kernel = as_kernel(kernel)
+    if not isinstance(kernel, RadialKernel) or kernel.resolved:
+        raise ValueError(f"kernel must have one bandwidth left to choose, such as Gaussian(); got {kernel!r}")
+    multiples = sorted({scalars.positive(factor, "each of factors") for factor in as_tuple(factors, "factors")})
+    standardize, seed = scalars.flag(standardize, "standardize"), scalars.seed(seed)
+    with Call({"source": source}, backend, threads, precision, progress) as call:
+        (x,), quiet = call.samples, call.job._replace(report=None)
+        values = as_vector(losses, "losses", len(x))
+        used = np.sort(generator(seed, Stream.VALIDATION_ROWS).choice(len(x), _count(rows, len(x)), replace=False))
+        x, values, kept = x[used], values[used], np.delete(np.arange(len(x)), used)
+        scaled = standardized(kernel, x, call.columns) if standardize else kernel
+        median = fit_kernel(scaled, [x], call.columns, quiet)
+        assert isinstance(median, RadialKernel)
+        assert median.sigma is not None
+        sigmas = [median.sigma * factor for factor in multiples]
+        explained = [0.0] * len(sigmas)
+        if values.min() < values.max():
+            values = values / np.abs(values).max()  # so that no square overflows
+            for index, job in enumerate(call.job.split(*[1] * len(sigmas))):
+                terms = describe(median._replace(sigma=sigmas[index]), call.columns)
+                explained[index] = 1 - ridge.leave_one_out(terms, x, values, job).error / ridge.constant_error(values)
+        best = int(np.argmax(explained))
+        if explained[best] <= 0:
+            warn(f"no bandwidth predicts the losses better than their mean on {len(used)} rows; using the median")
+        chosen = median._replace(sigma=sigmas[best]) if explained[best] > 0 else median
+        return BandwidthChoice(chosen, used, kept, tuple(sigmas), tuple(explained))
+
+
+def _count(rows: int | None, available: int) -> int:
+    if rows is None:
+        count = max(min(available // 3, ridge.FIT_ROWS), _FEWEST_ROWS)
+    elif (count := scalars.integer(rows, "rows", _FEWEST_ROWS)) > _MOST_ROWS:
+        raise ValueError(f"rows must be at most {_MOST_ROWS}, got {count}")
+    if count > available:
+        raise ValueError(f"source has {available} rows, fewer than the {count} to cross-validate on")
+    return count

@@ -1,0 +1,145 @@
+"""The lowest and highest risk over an MMD ball: the source's risk interval, widened by norm * radius + slack."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._risk.losses import Losses, LossRange
+from credal_fast._risk.norm import FittedNorm, fit_losses, least_norm
+from credal_fast.bounds import Interval
+
+
+class Request(NamedTuple):
+    """Validated arguments. `norm` and `slack` are on the loss's own scale."""
+
+    radius: float
+    radius_delta: float
+    norm: float | None
+    span: LossRange
+    delta: float
+    slack: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class CredalRisk:
+    """Bounds on the risk of every distribution in a credal set, from `CredalSet.risk_interval`.
+
+    Attributes
+    ----------
+    lower, upper, width : float
+        Clipped to `loss_range`. The width includes the source's sampling error.
+    source_risk : float
+        The mean source loss.
+    source_interval : bounds.Interval
+        The interval for the source's own risk.
+    status : "conditional" or "estimated"
+        "conditional" holds at `delta`, if the expected loss is the same function of the features throughout the set,
+        with at most `rkhs_norm` up to a constant and `slack`. "estimated" has a fitted norm and no confidence level.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> ball = cf.CredalSet(np.arange(1000), 0.05, kernel=cf.Gaussian(100.0))
+    >>> risk = ball.risk_interval(np.arange(1000) % 10 == 0, rkhs_norm=1)
+    >>> round(risk.lower, 4), round(risk.upper, 4), risk.curve([0, 0.2])[1].round(4).tolist()
+    (0.0321, 0.1703, [0.1203, 0.3203])
+    """
+
+    __module__ = "credal_fast"
+
+    lower: float
+    upper: float
+    source_risk: float
+    source_interval: Interval
+    radius: float
+    rkhs_norm: float
+    slack: float
+    loss_range: tuple[float, float]
+    delta: float
+    status: Literal["conditional", "estimated"]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+    def curve(self, radii: Any) -> tuple[Array, Array]:
+        """The lower and the upper risk at each of `radii`. They hold for all radii at once."""
+        values = to_host(as_float_array(radii, "radii")).astype(FLOAT64)
+        if not (np.isfinite(values) & (values >= 0)).all():
+            raise ValueError("radii must be finite and not negative")
+        with np.errstate(over="ignore"):
+            shift = float(self.rkhs_norm) * values + self.slack
+        lower, upper = self.source_interval
+        return np.clip(lower - shift, *self.loss_range), np.clip(upper + shift, *self.loss_range)
+
+    def plot(self, ax: Any = None, *, max_risk: float | None = None, max_radius: float | None = None) -> Any:
+        """Draw the two risks against the radius, and return the Matplotlib axes. Needs the `plot` extra."""
+        from credal_fast._plots.radius import plot_risk_curve
+
+        max_risk = None if max_risk is None else scalars.real(max_risk, "max_risk")
+        if max_radius is None:
+            room = (self.loss_range[1] if max_risk is None else max_risk) - self.source_interval.upper - self.slack
+            reach = min(room / self.rkhs_norm, 1.0) if self.rkhs_norm else 0.0
+            max_radius = 1.4 * max(self.radius, reach) or 0.1
+        radii = np.linspace(0, scalars.positive(max_radius, "max_radius"), 500)
+        return plot_risk_curve(
+            ax,
+            radii,
+            *self.curve(radii),
+            source_risk=self.source_risk,
+            source_interval=self.source_interval,
+            marked=(self.radius, self.lower, self.upper),
+            max_risk=max_risk,
+            title=f"Risk within an MMD radius of the source\n{self._standing()}",
+        )
+
+    def _standing(self) -> str:
+        if self.status == "estimated":
+            return f"An estimate with no confidence level: the RKHS norm of {self.rkhs_norm:.3g} was fitted"
+        return f"Holds at {100 * (1 - self.delta):.10g}% if the expected loss has RKHS norm at most {self.rkhs_norm:g}"
+
+    def __str__(self) -> str:
+        first = (
+            f"Risk within MMD {self.radius:.3g} of the source: {self.lower:.3g} to {self.upper:.3g} "
+            f"(on the source rows {self.source_risk:.3g})."
+        )
+        return "\n".join([first, f"{self._standing()}.", *(f"Warning: {text}" for text in self.warnings)])
+
+
+def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job) -> CredalRisk:
+    span, norm, warnings = request.span, request.norm, []
+    job = job._replace(report=None)
+    if norm is None:
+        fit = fit_losses(terms, x, losses.values, job, request.seed)
+        norm = FittedNorm(fit.norm * span.width)
+        if fit.explained <= 0:
+            warnings.append("the kernel predicts none of the losses' variance, so the fitted norm is only a guess.")
+    elif losses.kl is None:
+        least = least_norm(terms, x, losses.values, request.slack / span.width, request.delta, job, request.seed)
+        if least * span.width > norm:
+            warnings.append(f"the source losses refute rkhs_norm={norm:g}: it is at least {least * span.width:.3g}.")
+    source = Interval(*map(span.restore, losses.interval(request.delta - request.radius_delta)))
+    at_source = CredalRisk(
+        *source,
+        source_risk=span.restore(losses.mean),
+        source_interval=source,
+        radius=request.radius,
+        rkhs_norm=norm,
+        slack=request.slack,
+        loss_range=(span.low, span.high),
+        delta=request.delta,
+        status="estimated" if isinstance(norm, FittedNorm) else "conditional",
+    )
+    lower, upper = map(float, at_source.curve(request.radius))
+    if upper == span.high:
+        warnings.append("the upper risk is the top of the loss's range, so it says nothing.")
+    return replace(at_source, lower=lower, upper=upper, warnings=tuple(warnings))
