@@ -76,7 +76,7 @@ def _from_frame(frame: Any, name: str) -> Array:
     others = [column for column, dtype in dtypes.items() if dtype.kind not in "biuf"]
     if others:
         raise TypeError(f"{name} has columns that are not numeric: {others}; drop or encode them")
-    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
+    narrow = all(dtype.kind == "f" and getattr(dtype, "subtype", dtype).itemsize <= 4 for dtype in dtypes)
     return np.asarray(frame.to_numpy(dtype=FLOAT32 if narrow else FLOAT64, na_value=np.nan))
 
 
@@ -85,6 +85,8 @@ def _from_other(value: Any, name: str) -> Array:
         raise TypeError(f"{name} must be an array of numbers, got {type(value).__name__}")
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
+    if isinstance(value, (list, tuple)) and value and any(type(row).__name__ == "MaskedArray" for row in value):
+        value = np.ma.array(value)  # `asarray` would drop the rows' masks
     if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         row = np.argwhere(np.atleast_1d(value.mask))[0][0]
         raise ValueError(f"{name} has a masked value in row {row}; fill it or drop the row")
@@ -92,12 +94,16 @@ def _from_other(value: Any, name: str) -> Array:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: its rows differ in length") from error
+    except (TypeError, RuntimeError) as error:  # such as a list of tensors that require gradients
+        raise TypeError(f"{name} cannot be read as an array: {error}") from error
 
 
 def _from_objects(array: Array, name: str) -> Array:
     # NumPy would parse "1.5"; text in a sample is more often a mistake than a number.
     if any(isinstance(item, (str, bytes)) for item in array.flat):
         raise TypeError(f"{name} must hold real numbers, but holds text")
+    if any(isinstance(item, (np.complexfloating, np.datetime64, np.timedelta64)) for item in array.flat):
+        raise TypeError(f"{name} must hold real numbers, but holds complex numbers or times")
     try:
         return array.astype(FLOAT64, order="C")
     except (TypeError, ValueError, OverflowError) as error:

@@ -22,6 +22,7 @@ def as_samples(values: Mapping[str, Any], known: Columns | None = None) -> tuple
     arrays = []
     count, names = known or (None, None)
     first = f"the reference has {count} columns" if known else ""
+    layouts: dict[tuple[int, ...], str] = {}
     for name, value in values.items():
         array = as_float_array(value, name)
         shape = array.shape
@@ -31,6 +32,11 @@ def as_samples(values: Mapping[str, Any], known: Columns | None = None) -> tuple
             raise ValueError(f"{name} is empty: its shape is {shape}")
         if array.ndim != 2:
             array = array.reshape(shape[0], -1)
+            axes = tuple(extent for extent in shape[1:] if extent > 1)
+            if len(axes) > 1:  # channels first and channels last flatten to the same width, but do not line up
+                layouts.setdefault(axes, f"{name} has shape {shape}")
+            if len(layouts) > 1:
+                raise ValueError(f"the samples must have the same axes, but {' and '.join(layouts.values())}")
         if array is not value and is_frame(value):
             own = tuple(value.columns)
             if names is None:
@@ -86,6 +92,6 @@ def as_weights(value: Any, name: str, rows: int) -> Array:
         raise ValueError(f"{name} must not be negative, got {weights.min()} in row {weights.argmin()}")
     if weights.max() == 0:
         raise ValueError(f"{name} must not be all zero")
-    weights = weights / weights.max()  # so that the sum cannot overflow
-    weights /= weights.sum()
-    return weights
+    shares: Array = weights / weights.max()  # so that the sum cannot overflow
+    shares /= shares.sum()
+    return shares

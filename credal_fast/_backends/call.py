@@ -49,7 +49,8 @@ class Call:
         if precision == "float32":
             self.samples = [_narrow(sample, name, job) for name, sample in zip(samples, self.samples, strict=True)]
         narrow = precision != "float64" and all(sample.dtype == FLOAT32 for sample in self.samples)
-        self.job = Job(job.backend, FLOAT32 if narrow else FLOAT64, threads, self._meter and self._meter.report)
+        report = self._meter.report if self._meter else None
+        self.job = Job(job.backend, FLOAT32 if narrow else FLOAT64, threads, report)
 
     def __enter__(self) -> Call:
         return self

@@ -35,7 +35,9 @@ def _load(name: str) -> Backend:
     if name == "cpp":
         return cpp.CppBackend()
     if name == "numba":
-        from credal_fast._backends.numba.backend import NumbaBackend
-
+        try:
+            from credal_fast._backends.numba.backend import NumbaBackend
+        except ImportError as error:
+            raise RuntimeError(f'backend="numba" is unavailable: Numba failed to import ({error})') from error
         return NumbaBackend()
     raise RuntimeError('backend="cuda" is unavailable: this build has no CUDA module; use backend="auto"')

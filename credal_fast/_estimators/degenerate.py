@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from credal_fast._arrays.convert import FLOAT32, Array
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._estimators.exact import Sums, exact_sums
@@ -18,7 +20,7 @@ def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -
             "all off-diagonal kernel values vanish: the bandwidth is too small for these data, so the result does not "
             "depend on them; use a larger sigma, or sigma=None"
         )
-    elif 1 - sums.cross < (1e-6 if job.dtype == FLOAT32 else 1e-14) and _rows_differ(terms, x, y):
+    elif 1 - sums.cross < (1e-6 if job.dtype == FLOAT32 else 1e-14) and _spread_is_tiny(terms, x, y, job):
         warn(
             "all kernel values are 1 to within rounding: the bandwidth is too large for these data, so the result is "
             "rounding noise; use a smaller sigma, or sigma=None"
@@ -32,6 +34,10 @@ def warn_if_terms_degenerate(largest_term: float, terms: Terms, x: Array, y: Arr
         warn_if_degenerate(exact_sums(terms, x, y, job._replace(report=None)), terms, x, y, job)
 
 
-def _rows_differ(terms: Terms, x: Array, y: Array) -> bool:
-    differs = (x.min(axis=0) != y.max(axis=0)) | (x.max(axis=0) != y.min(axis=0))
-    return any(bool((differs if term.columns is None else differs[list(term.columns)]).any()) for term in terms)
+def _spread_is_tiny(terms: Terms, x: Array, y: Array, job: Job) -> bool:
+    """The mean is also near 1 if all rows are equal, or nearly all the weight is on equal rows. Neither is a fault."""
+    low, high = np.minimum(x.min(axis=0), y.min(axis=0)), np.maximum(x.max(axis=0), y.max(axis=0))
+    differs = low != high
+    if not any(bool((differs if term.columns is None else differs[list(term.columns)]).any()) for term in terms):
+        return False
+    return job.backend.cross_sum(terms, low[None], high[None], None, None, job._replace(report=None)) > 0.9

@@ -10,6 +10,9 @@ from credal_fast._backends.protocol import Job, Terms
 # Below this, the products of weights that make up an unbiased term may underflow in float32.
 _SMALLEST_FLOAT32_MASS = 1e-12
 
+_PROBE_ROWS = 64
+_FAR_OFFSET = 32.0  # in units of a column's spread; its square times the rounding is still 1e-13
+
 
 class Within(NamedTuple):
     """Sums over one sample's Gram matrix, with weights that sum to 1."""
@@ -66,6 +69,21 @@ def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = No
     within_x, within_y = within(terms, x, wx, x_job), within(terms, y, wy, y_job)
     cross = job.backend.cross_sum(terms, x, y, wx, wy, cross_job)
     return Sums(within_x, within_y, cross / ((m if wx is None else 1) * (n if wy is None else 1)))
+
+
+def without_linear_offset(terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, Array, Job]:
+    """The samples moved near the origin, if they lie far from it and the kernel is linear.
+
+    No estimate of that kernel's MMD² changes, but its sums would otherwise cancel by the square of the offset.
+    """
+    if not all(term.family == "polynomial" and term.shape == 1 for term in terms):
+        return x, y, job
+    probe = x[:: max(1, len(x) // _PROBE_ROWS)].astype(FLOAT64)
+    probe.sort(axis=0)
+    low, centre, high = (probe[len(probe) * quarter // 4] for quarter in (1, 2, 3))
+    # The limit keeps the subtraction from overflowing.
+    centre = centre * ((abs(centre) / _FAR_OFFSET > high / 2 - low / 2) & (abs(centre) < 1e200))
+    return (x - centre, y - centre, job._replace(dtype=FLOAT64)) if centre.any() else (x, y, job)
 
 
 def exact_mmd2(sums: Sums, estimator: str, terms: Terms) -> float:

@@ -15,7 +15,7 @@ from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Terms
 from credal_fast._estimators import paired
 from credal_fast._estimators.degenerate import warn_if_degenerate, warn_if_terms_degenerate
-from credal_fast._estimators.exact import exact_mmd2, exact_sums, require_pairs
+from credal_fast._estimators.exact import exact_mmd2, exact_sums, require_pairs, without_linear_offset
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.gram import in_dtype
@@ -87,6 +87,7 @@ def mmd2(
             if estimator == "unbiased" and weights is not None and np.count_nonzero(weights > 1e-280) < 2:
                 raise ValueError(f"{name} must be positive on at least 2 rows for the unbiased estimator")
         terms = _pooled_terms(kernel, call)
+        x, y, job = without_linear_offset(terms, x, y, job)
         if is_paired:
             paired.announce_unused_rows(estimator, {"X": len(x), "Y": len(y)}, size, shuffle)
             if estimator == "linear":
@@ -95,7 +96,8 @@ def mmd2(
                 values = paired.block_terms(terms, x, y, size, job, seed if shuffle else None).unbiased
             if kernel.bounded:
                 warn_if_terms_degenerate(max(float(values.max()), -float(values.min())), terms, x, y, job)
-            value = float(values.mean())
+            with np.errstate(over="ignore", invalid="ignore"):  # checked below
+                value = float(values.mean())
         else:
             sums = exact_sums(terms, x, y, job, wx, wy)
             if kernel.bounded:

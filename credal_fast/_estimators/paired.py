@@ -26,10 +26,10 @@ def linear_terms(terms: Terms, x: Array, y: Array, job: Job, seed: int | None) -
 
 def block_terms(terms: Terms, x: Array, y: Array, size: int, job: Job, seed: int | None) -> Blocks:
     xx, x_trace, yy, y_trace, xy = to_host(job.backend.block_sums(terms, x, y, *_orders(x, y, job, seed), size, job)).T
-    return Blocks(
-        unbiased=(xx + yy) / (size * (size - 1)) - 2 * xy / size**2,
-        biased=(xx + x_trace + yy + y_trace - 2 * xy) / size**2,
-    )
+    # Dividing first keeps finite sums from overflowing.
+    pairs, all_pairs = size * (size - 1), size**2
+    xx_all, yy_all, cross = xx / all_pairs + x_trace / all_pairs, yy / all_pairs + y_trace / all_pairs, xy / all_pairs
+    return Blocks(unbiased=(xx / pairs - cross) + (yy / pairs - cross), biased=(xx_all - cross) + (yy_all - cross))
 
 
 def check_block_size(block_size: int | None, estimator: str, m: int, n: int) -> int:

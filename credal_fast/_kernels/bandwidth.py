@@ -85,13 +85,23 @@ def pooled_median(
         parts = _spread_rows(parts, max_rows, scale, seed)
     rows = np.concatenate(parts, dtype=FLOAT64)
     if scale is not None:
-        rows = (rows - rows[0]) / np.array(scale)
+        rows = _scaled(rows, scale, job)
     median = job.backend.median_distance(metric, rows, job)
     if median == 0 and thinned:  # the few rows that differ may have been thinned out
         return pooled_median(
             samples, metric, job, indices=indices, scale=scale, max_rows=max_rows, seed=seed, exchangeable=True
         )
     return median or 1.0
+
+
+def _scaled(rows: Array, scale: tuple[float, ...], job: Job) -> Array:
+    """Dividing rounds, so centre first: on the columns' medians, which neither an outlier nor the rows' order moves."""
+    middle = len(rows) // 2
+    with np.errstate(all="ignore"):
+        scaled: Array = (rows - np.partition(rows, middle, axis=0)[middle]) / np.array(scale)
+    if job.backend.first_nonfinite_row(scaled, job._replace(report=None)) >= 0:
+        raise ValueError("the samples overflow float64 when divided by the kernel's scale; rescale the data")
+    return scaled
 
 
 def _thin(sample: Array, share: float, seed: int) -> Array:
@@ -108,7 +118,7 @@ def _spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None
     width = parts[0].shape[1]
     direction = (generator(seed, Stream.BANDWIDTH_DIRECTION).random(width) - 0.5) / width
     if scale is not None:
-        direction /= scale
+        direction *= min(scale) / np.array(scale)  # at most 1, so that no position overflows
     positions = np.concatenate([to_host(np.einsum("ij,j->i", part, direction)) for part in parts])
     chosen = np.argsort(positions)[np.arange(count) * (len(positions) - 1) // (count - 1)]
     starts = np.cumsum([0, *map(len, parts)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,7 +41,7 @@ class Kernel:
     columns : tuple of int or str, or None
         The columns that the kernel looks at: positions, or names in a DataFrame. None is all.
     scale : tuple of float, or None
-        One divisor for each of those columns.
+        One divisor for each of those columns, in their order. A Series is matched to named `columns` by its labels.
     """
 
     __module__ = "credal_fast"
@@ -53,7 +53,8 @@ class Kernel:
     def __init__(self, *, columns: ColumnsArgument = None, scale: ScaleArgument = None) -> None:
         if type(self) is Kernel:
             raise TypeError("Kernel is a base class; use Gaussian, Laplacian or another kernel")
-        self.__dict__.update(columns=_check_columns(columns), scale=_check_scale(scale))
+        chosen = _check_columns(columns)
+        self.__dict__.update(columns=chosen, scale=_check_scale(scale, chosen))
         if self.columns and self.scale and len(self.columns) != len(self.scale):
             raise ValueError(f"scale has {len(self.scale)} entries for {len(self.columns)} columns")
 
@@ -176,7 +177,7 @@ def _position(column: Hashable, seen: Columns) -> int:
 
 
 def as_tuple(values: Any, name: str) -> tuple[Any, ...]:
-    if isinstance(values, str) or not np.iterable(values):
+    if isinstance(values, (str, bytes, Set, Mapping)) or not np.iterable(values):  # order and values both matter
         raise TypeError(f"{name} must be a sequence, got {values!r}")
     items = tuple(values)
     if not items:
@@ -194,5 +195,14 @@ def _check_columns(columns: ColumnsArgument) -> tuple[int | str, ...] | None:
     return checked
 
 
-def _check_scale(scale: ScaleArgument) -> tuple[float, ...] | None:
-    return None if scale is None else tuple(scalars.positive(s, "each of scale") for s in as_tuple(scale, "scale"))
+def _check_scale(scale: Any, columns: tuple[int | str, ...] | None) -> tuple[float, ...] | None:
+    if scale is None:
+        return None
+    if columns and hasattr(scale, "keys") and all(isinstance(column, str) for column in columns):
+        labels = list(scale.keys())  # a Series such as frame.std(), whose order need not be that of `columns`
+        if any(isinstance(label, str) for label in labels):
+            missing = [column for column in columns if column not in labels]
+            if missing:
+                raise ValueError(f"scale is matched to columns by name, and lacks {missing}")
+            scale = [scale[column] for column in columns]
+    return tuple(scalars.positive(divisor, "each of scale") for divisor in as_tuple(scale, "scale"))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype
-from numba.core import types
+from numba import from_dtype, types
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
 
 from credal_fast._arrays.convert import Array

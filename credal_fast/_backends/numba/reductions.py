@@ -91,7 +91,7 @@ def _weight(weights: Matrix, row: int) -> float:
 
 @compiled
 def take_diagonal(sink: Sink, values: Pointer, x: Side, row: int, column: int) -> float:
-    """Reduce the diagonal of a tile that lies on K's, and clear it and all below. (row, column) is its place in the box."""
+    """Reduce the diagonal of a tile that lies on K's, at (row, column) of its box; clear it and all below."""
     total = 0.0
     for i in range(x.size):
         value, weight = np.float64(values[i * TILE + i]), _weight(sink.x_weights, x.start + i)

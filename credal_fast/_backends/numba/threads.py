@@ -27,7 +27,7 @@ def run_tasks(
     merge: Callable[[Task, Result], None],
     job: Job,
 ) -> None:
-    """Run `count` tasks. Each thread calls `new_worker` once; `merge` sees one result at a time, in the tasks' order."""
+    """Run `count` tasks. Each thread calls `new_worker` once; `merge` sees the results one by one, in order."""
     if count == 1:
         for task in tasks:
             merge(task, new_worker()(task))

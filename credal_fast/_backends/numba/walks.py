@@ -69,7 +69,7 @@ def walk(
 
     tasks = itertools.chain.from_iterable(zip(itertools.repeat(first), grid) for first in firsts)
     run_tasks(tasks, len(firsts) * len(grid), new_worker, merge, job)
-    return totals  # type: ignore[no-any-return]
+    return totals
 
 
 def walk_product(plan: Plan, x: Array, y: Array | None, v: Array, kind: int, out: Array, job: Job) -> float:
