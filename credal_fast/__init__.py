@@ -36,6 +36,7 @@ from credal_fast._kernels.families import (
     RationalQuadratic,
 )
 from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
+from credal_fast._risk.backtest import Backtest, backtest
 from credal_fast._risk.bandwidth_choice import BandwidthChoice, cross_validate_bandwidth
 from credal_fast._risk.certificate import Certificate
 from credal_fast._risk.certify import certify
@@ -47,6 +48,7 @@ from credal_fast._risk.stress import Reweighting
 from credal_fast._warnings import CredalWarning, FallbackWarning
 
 __all__ = [
+    "Backtest",
     "BandwidthChoice",
     "Certificate",
     "CredalRisk",
@@ -69,6 +71,7 @@ __all__ = [
     "Reweighting",
     "ShiftedRows",
     "__version__",
+    "backtest",
     "bounds",
     "certify",
     "conformal",

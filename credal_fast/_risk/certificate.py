@@ -48,7 +48,7 @@ class Certificate:
     rkhs_norm : float
         As given, or else a `FittedNorm`.
     rkhs_norm_range : pair of floats, or None
-        For a norm fitted here, its values at ten times and a tenth of the ridge penalty. Not a confidence interval.
+        For a norm fitted here, how it moves with a tenfold change in the ridge penalty. Not a confidence interval.
     break_even_norm : float or None
         The largest norm for which the label-free upper end is within `max_risk`; negative if there is none.
     weights : array or None

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
-from credal_fast import bounds
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
-from credal_fast._backends.protocol import Job
 from credal_fast._estimators.bracket import require_rows
 from credal_fast._kernels.base import Kernel
-from credal_fast._risk import diagnostics, methods
-from credal_fast._risk.certificate import Certificate, Status
-from credal_fast._risk.losses import Losses, as_losses, as_partial_losses
-from credal_fast._risk.norm import FittedNorm, LossFit, fit_losses, least_norm
-from credal_fast._risk.options import Options, Space, check_options, resolve_space
+from credal_fast._risk import methods
+from credal_fast._risk.certificate import Certificate
+from credal_fast._risk.conclusion import conclude
+from credal_fast._risk.losses import as_losses, as_partial_losses
+from credal_fast._risk.options import check_options, resolve_space
 
 
 def certify(
@@ -58,7 +55,7 @@ def certify(
         A bounded kernel, by default `Gaussian()`.
     rkhs_norm : float, optional
         Your bound on the RKHS norm of the expected loss less a constant, for a resolved `kernel`. By default it is
-        fitted on at most 1,000 source rows, and the status is "estimated".
+        fitted, by ridge regression on at most 1,000 source rows, and the status is "estimated".
     kl : float, optional
         KL(posterior ‖ prior) of a randomised model. The prior must not depend on the source rows; the posterior may.
     loss_range : pair of floats
@@ -129,100 +126,9 @@ def certify(
         if target_losses is not None:
             labelled = as_partial_losses(target_losses, n, options.loss_range, "target_losses")
         space = resolve_space(options, call, confidence)
+        shift_job, norm_job = call.job.split(0.9, 0.1)
         if options.method == "reweighted":
-            bound = methods.reweighted(space, observed, options, call.job, precision)
+            bound = methods.reweighted(space, observed, options, shift_job, precision)
         else:
-            bound = (methods.ball if options.method == "ball" else methods.paper)(space, observed, options, call.job)
-        return _conclude(bound, space, observed, labelled, options, call.job._replace(report=None))
-
-
-def _conclude(
-    bound: methods.Bound, space: Space, losses: Losses, labelled: Losses | None, options: Options, job: Job
-) -> Certificate:
-    """Bounds work on the scale [0, 1]; the certificate is in the loss's own units."""
-    scale, width = options.loss_range, options.loss_range.width
-    fit = None
-    if options.rkhs_norm is None or bound.weights is None:
-        fit = fit_losses(space.terms, space.x, losses.values, job, options.seed)
-    own_fit = fit if options.rkhs_norm is None else None
-    norm = FittedNorm(own_fit.norm * width) if own_fit else options.rkhs_norm
-    assert norm is not None
-    unit_norm, slack = float(norm) / width, options.slack / width
-    if not math.isfinite(2 * (norm + unit_norm + slack)):
-        raise ValueError(f"rkhs_norm or slack is too large for loss_range {tuple(scale)}")
-
-    def restored(ends: bounds.Interval) -> bounds.Interval:
-        return bounds.Interval(scale.restore(ends.lower if options.side == "both" else 0), scale.restore(ends.upper))
-
-    status: Status = "estimated" if isinstance(norm, FittedNorm) else "conditional"
-    if options.method == "paper":
-        status = "unproven"
-    parts, estimate = bound.parts(unit_norm, slack), _point_estimate(bound, fit, space, job)
-    interval = label_free = restored(bound.ends(unit_norm, slack))
-    notes = [
-        diagnostics.uninformative_fit(own_fit, norm) if own_fit else _doubts(norm, space, losses, options, job),
-        diagnostics.rescaled_kernel() if options.standardize and not own_fit else None,
-        diagnostics.little_overlap(bound, len(space.x), len(space.y)),
-    ]
-    if labelled is not None and len(labelled.values):
-        audit = labelled.interval(options.delta, options.side)
-        status, interval, estimate = "audited", restored(audit), labelled.mean
-        parts = methods.Parts(estimate, target_sampling=audit.upper - estimate)
-        both_ends = bounds.Interval(*map(scale.restore, labelled.interval(options.delta)))
-        notes = [diagnostics.contradiction(both_ends, label_free)]  # the others concern the label-free interval
-    elif labelled is not None:
-        notes.append(diagnostics.no_labels())
-    if interval.upper >= scale.high:
-        notes.append(diagnostics.vacuous(parts, options, status == "audited"))
-
-    decision = break_even = None
-    if options.max_risk is not None:
-        decision = bounds.decide(*interval, options.max_risk)
-        break_even = width * bound.break_even_norm((options.max_risk - scale.low) / width, slack)
-    terms = {name: width * value for name, value in parts._asdict().items()}
-    terms["aleatoric"] += scale.low
-    return Certificate(
-        lower=interval.lower,
-        upper=interval.upper,
-        status=status,
-        decision=decision,
-        estimate=min(max(scale.restore(estimate), interval.lower), interval.upper),
-        source_risk=scale.restore(losses.mean),
-        terms=terms,
-        mmd=bound.mmd,
-        radius=bound.radius,
-        rkhs_norm=norm,
-        rkhs_norm_range=own_fit and (FittedNorm(width * own_fit.low), FittedNorm(width * own_fit.high)),
-        break_even_norm=break_even,
-        weights=bound.weights,
-        label_free=label_free,
-        warnings=tuple(note for note in notes if note),
-        kernel=space.holdout.kernel,
-        rows={
-            "source": len(space.x),
-            "target": len(space.y),
-            "labelled_target": 0 if labelled is None else len(labelled.values),
-            "left_out": len(space.holdout.left_out),
-            "norm_fit": len(own_fit.centres) if own_fit else 0,
-        },
-        method=options.method,
-        delta=options.delta,
-        side=options.side,
-        max_risk=options.max_risk,
-        loss_range=(scale.low, scale.high),
-    )
-
-
-def _point_estimate(bound: methods.Bound, fit: LossFit | None, space: Space, job: Job) -> float:
-    """The weighted mean loss; without weights, the mean plus the change in the fitted loss from source to target."""
-    if bound.weights is not None or fit is None:
-        return bound.centre
-    return bound.centre + fit.mean_over(space.terms, space.y, job) - fit.mean_over(space.terms, space.x, job)
-
-
-def _doubts(norm: float, space: Space, losses: Losses, options: Options, job: Job) -> str | None:
-    if losses.kl is not None:  # a posterior may have been trained on these losses, which the test forbids
-        return None
-    width = options.loss_range.width
-    least = least_norm(space.terms, space.x, losses.values, options.slack / width, options.delta, job, options.seed)
-    return diagnostics.refuted_norm(norm, least * width)
+            bound = (methods.ball if options.method == "ball" else methods.paper)(space, observed, options, shift_job)
+        return conclude(bound, space, observed, labelled, options, norm_job)

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from credal_fast import bounds
+from credal_fast._risk.blind_spot import Imbalance
 from credal_fast._risk.methods import Bound, Parts
 from credal_fast._risk.norm import LossFit
 from credal_fast._risk.options import Options
@@ -17,6 +18,7 @@ _LEAST_EXPLAINED = 0.01
 _LARGE_MMD = 0.3
 _LARGE_UNMATCHED_MMD = 0.15
 _SMALL_EFFECTIVE_SHARE = 0.05
+_SMALL_GAP = 0.01
 
 
 def uninformative_fit(fit: LossFit, norm: float) -> str | None:
@@ -25,6 +27,16 @@ def uninformative_fit(fit: LossFit, norm: float) -> str | None:
     return (
         "The norm fit explains nothing: the features do not predict the source losses better than their mean does. "
         f"The norm {norm:.3g} therefore says little about the model. Try confidence=, other features or target_losses=."
+    )
+
+
+def blind_spot(imbalance: Imbalance) -> str | None:
+    if imbalance.gap <= max(3 * imbalance.error, _SMALL_GAP):
+        return None
+    return (
+        "The target may lie in a blind spot: its rows sit near source rows of high loss, more than the weights "
+        "reflect. The fitted norm allows for this only roughly, and the best guess not at all. Label some target rows "
+        "(target_losses=)."
     )
 
 

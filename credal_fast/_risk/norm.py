@@ -79,16 +79,30 @@ class LossFit(NamedTuple):
         return sums / len(sample)
 
 
-def fit_losses(terms: Terms, x: Array, losses: Array, job: Job, seed: int) -> LossFit:
+def fit_losses(terms: Terms, x: Array, losses: Array, job: Job, seed: int, *, smoothest: bool = False) -> LossFit:
+    """The penalty has the least leave-one-out error or, with `smoothest`, is the largest within a standard error of it.
+
+    The least error is often nearly tied among norms a factor of ten apart; the smoothest of them varies much less.
+    """
     rows = ridge.fit_rows(len(x), seed)
     centres, values = x[rows], losses[rows]
     if values.min() == values.max():
         return LossFit(centres, np.zeros(len(rows)), 0.0, SMALLEST_FITTED_NORM, SMALLEST_FITTED_NORM, 0.0)
     solver = ridge.Ridge(ridge.host_gram(terms, centres, job))
-    fit = solver.best_fit(values)
-    low, high = (max(solver.fit(values, fit.penalty * factor).norm, SMALLEST_FITTED_NORM) for factor in (10, 0.1))
+    fits = [solver.fit(values, penalty) for penalty in sorted(ridge.PENALTIES, reverse=True)]
+    best = min(fits, key=lambda fit: fit.error)
+    chosen = next(fit for fit in fits if _as_good(fit, best)) if smoothest else best
+    low, high = (
+        max(solver.fit(values, penalty).norm, SMALLEST_FITTED_NORM)
+        for penalty in (10 * chosen.penalty, best.penalty / 10)
+    )
     baseline = ridge.constant_error(values)
-    return LossFit(centres, fit.coefficients, fit.norm, low, high, 1 - fit.error / baseline if baseline else 0.0)
+    return LossFit(centres, best.coefficients, chosen.norm, low, high, 1 - best.error / baseline if baseline else 0.0)
+
+
+def _as_good(fit: ridge.RidgeFit, best: ridge.RidgeFit) -> bool:
+    excess = fit.residuals**2 - best.residuals**2
+    return bool(excess.mean() <= excess.std() / math.sqrt(len(excess)))
 
 
 def least_norm(terms: Terms, x: Array, losses: Array, slack: float, delta: float, job: Job, seed: int) -> float:

@@ -1,0 +1,66 @@
+"""A check for errors that cluster more tightly than the kernel can resolve.
+
+Weights that match two samples under a smooth kernel match every smooth function, but not such a loss. A rough model of
+the loss, the average over each row's nearest source rows, shows it: its mean differs between the weighted source and
+the target. That difference over their MMD is a norm that the loss must have. A heuristic, for fitted norms only.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._backends.protocol import Job, Term, Terms
+from credal_fast._kernels.bandwidth import pooled_median
+from credal_fast._kernels.ridge import fit_rows
+
+# A local average blurs a cluster of errors with its surroundings, and so shows only part of the gap. These two were
+# chosen on the UCI panel of bench/panel.py and checked on its second panel.
+_BANDWIDTHS_PER_MEDIAN = 16
+_GAP_FACTOR = 4.0
+
+_NEIGHBOUR_ROWS = 4096
+
+
+class Imbalance(NamedTuple):
+    """The rough loss model's mean on the target less its mean on the weighted source, with a standard error."""
+
+    gap: float
+    error: float
+
+    def norm(self, distance: float) -> float:
+        """The norm that makes the shift term cover the gap, where the two are `distance` apart in MMD."""
+        return _GAP_FACTOR * max(abs(self.gap) - self.error, 0.0) / distance
+
+
+def imbalance(terms: Terms, x: Array, y: Array, losses: Array, weights: Array, job: Job, seed: int) -> Imbalance:
+    rows = fit_rows(len(x), seed, _NEIGHBOUR_ROWS)
+    neighbours, job = x[rows], job._replace(dtype=FLOAT64)
+    narrow = _narrow_kernel(terms, neighbours, job._replace(report=None))
+    values = np.column_stack([np.ones(len(rows)), losses[rows] - losses.mean()])
+    on_source, on_target = (
+        to_host(part.backend.product(narrow, sample, neighbours, values, part))
+        for sample, part in zip((x, y), job.split(len(x), len(y)), strict=True)
+    )
+    on_source[rows] -= values  # no row predicts its own loss
+    # A row far from all others is given the mean loss. The constant is above the rounding error of that subtraction.
+    prior = float(np.quantile(on_source[:, 0], 0.1)) / 10 + 1e-9
+    source, target = (sums[:, 1] / (sums[:, 0] + prior) for sums in (on_source, on_target))
+    centre = float(weights @ source)
+    variance = float(weights**2 @ (source - centre) ** 2) + float(target.var()) / len(y)
+    return Imbalance(float(target.mean()) - centre, math.sqrt(variance))
+
+
+def _narrow_kernel(terms: Terms, x: Array, job: Job) -> Terms:
+    """A Laplacian kernel on every column that `terms` sees, each in units of its shortest length scale."""
+    lengths: dict[int, float] = {}
+    for term in terms:
+        for position, column in enumerate(term.columns or range(x.shape[1])):
+            length = term.sigma * (term.scale[position] if term.scale else 1.0)
+            lengths[column] = min(length, lengths.get(column, math.inf))
+    columns, scale = tuple(lengths), tuple(lengths.values())
+    median = pooled_median([x], "manhattan", job, indices=columns, scale=scale)
+    return (Term("laplacian", sigma=median / _BANDWIDTHS_PER_MEDIAN, columns=columns, scale=scale),)
