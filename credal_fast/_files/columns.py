@@ -69,8 +69,8 @@ def match_features(
         warn(f"left out column {side.table.name(column)!r} of {side.table.label}, a row index; --columns can keep it")
     if not columns and (suspects := suspected_identifiers(source.table, own)):
         warn(
-            f"{source.table.label}: {listing(repr(source.table.name(column)) for column in suspects)} may identify "
-            f"rows, being whole numbers that never repeat; if so, pass {spelled(source.table, suspects)}"
+            f"{source.table.label}: {listing(repr(source.table.name(column)) for column in suspects)} may only "
+            f"identify rows; if so, pass {spelled(source.table, suspects)}"
         )
     if (source.table.names is None) != (target.table.names is None):
         nameless = source.table if source.table.names is None else target.table
@@ -119,6 +119,9 @@ def _pair_by_position(source: _Side, target: _Side, has_columns: bool) -> list[t
 
     for own, other in zip(remaining(source), remaining(target), strict=True):
         if len(own) == len(other):
+            if source.table.width != target.table.width and source.dropped & set(own):
+                lacks = listing(source.table.name(i) for i in range(source.table.width) if i not in own) or "none"
+                warn(f"of the columns of {source.table.label}, {target.table.label} is taken to lack only: {lacks}")
             return list(zip(own, other, strict=True))
     counts = [
         f"{side.table.label} has {counted(len(remaining(side)[-1]), 'feature column')}" for side in (source, target)

@@ -75,8 +75,13 @@ def _as_utf8(content: bytes, label: str, fallback: str | None) -> tuple[bytes, s
     if encoding is not None:
         # Digits are the same in every code page, so a wrong guess can spoil names only.
         content = content.decode(encoding, "replace" if remark else "strict").encode()
-    if b"\0" in content or _CONTROL.search(content, 0, 4096):
-        raise ValueError(f"{label} holds binary data, and is not .npy, .npz, Parquet, Excel or safetensors")
+    control = _CONTROL.search(content, 0, 4096)
+    if (at := control.start() if control else content.find(b"\0")) >= 0:
+        line = content.count(b"\n", 0, at) + 1
+        raise ValueError(
+            f"{label} has the byte {content[at]:#04x} on line {line}, so it is not text, "
+            "and it is not .npy, .npz, Parquet, Excel or safetensors"
+        )
     return content, remark
 
 
@@ -137,17 +142,11 @@ def _find_separator(lines: list[str], label: str, decimal: str | None) -> str:
     if splits([row for row in spaced if any(map(numbers.is_number, row))]) > len(lines) / 3:
         # Spaces also stand inside text and between thousands, so they must do clearly better.
         text_free = not any(numbers.is_text(cell) for cell in spaced[-1])
-        if digits(spaced) > score and (text_free or not score) and not _grouped_by_spaces(single):
+        if digits(spaced) > score and (text_free or not score):
             return SPACES
     if best is None or (best != "," and digits(single) > score):
         return _ONE_COLUMN
     return _ONE_COLUMN if _is_one_column_of_commas(single, tables[","], label, decimal) else ","
-
-
-def _grouped_by_spaces(single: list[list[str]]) -> bool:
-    """One column of numbers such as 1 234, which shows in its having some without a space."""
-    cells = [cell for (cell,) in single[1:]]
-    return not any(map(numbers.is_text, cells)) and not all(len(cell.split()) > 1 for cell in cells)
 
 
 def _is_one_column_of_commas(single: list[list[str]], split: list[list[str]], label: str, decimal: str | None) -> bool:
@@ -163,7 +162,9 @@ def _is_one_column_of_commas(single: list[list[str]], split: list[list[str]], la
     if decimal:
         return decimal == ","
     example = next(cell for cell, _ in numeric if "," in cell)
-    if titles or any(len(row) == 1 or re.search(r"^-0,|,0\d", cell) for cell, row in numeric):
+    if not titles and any(len(row) == 1 or re.search(r"^-0,|,0\d", cell) for cell, row in numeric):
+        raise ValueError(f"{label}: {example!r} could be one number or two; pass --decimal , or --separator ,")
+    if titles:
         warn(f"{label}: read {example!r} as one number with a decimal comma; for two columns, pass --separator ,")
         return True
     warn(f"{label}: read {example!r} as two columns; if it is one number, pass --decimal ,")

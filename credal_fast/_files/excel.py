@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from credal_fast._files.grid import table_from_layout, warn_of_totals
 from credal_fast._files.layout import HEAD_ROWS, Row, find_layout
+from credal_fast._files.numbers import is_number
 from credal_fast._files.table import Dialect, Table, choose_member, optional_module
+from credal_fast._warnings import warn
 
 
 def read_excel(stream: BinaryIO, label: str, member: str | None, dialect: Dialect) -> Table:
@@ -20,6 +22,10 @@ def read_excel(stream: BinaryIO, label: str, member: str | None, dialect: Dialec
         if sheet.typ == calamine.SheetTypeEnum.WorkSheet and (member not in book.sheet_names or sheet.name == member)
     }
     filled = [name for name, sheet in sheets.items() if sheet.start is not None]
+    tables = [name for name in filled if _has_numbers(sheets[name])]
+    if member is None and len(filled) > 1 and len(tables) == 1:
+        member = tables[0]
+        warn(f"{label}: read the sheet {member!r}, the only one with numbers")
     sheet = sheets[choose_member(label, filled, member, "filled sheet")]
     numbered = enumerate(sheet.to_python(), sheet.start[0] + 1)
     rows = (Row(line, list(map(_text, cells))) for line, cells in numbered)
@@ -28,6 +34,10 @@ def read_excel(stream: BinaryIO, label: str, member: str | None, dialect: Dialec
     table = table_from_layout(chain(head, rows), layout, label, replace(dialect, separator=None))
     warn_of_totals(table)
     return table
+
+
+def _has_numbers(sheet: Any) -> bool:
+    return any(is_number(_text(cell)) for cells in sheet.to_python(nrows=HEAD_ROWS) for cell in cells)
 
 
 def _text(cell: object) -> str:

@@ -67,20 +67,20 @@ def warn_of_totals(table: Table) -> None:
 def _body(rows: Iterator[Row], layout: Layout, label: str) -> Iterator[Row]:
     """The rows of data, without blank ones and without totals and footnotes at the end."""
     held: list[Row] = []
-    count = 0
+    started, footers = False, layout.width > 1
     for row in rows:
         # In a file of one column, "" is a missing value.
-        if row.line < layout.first_line or not (
-            "".join(row.cells).strip() or (row.cells == [""] and layout.width == 1)
-        ):
+        is_blank = not "".join(row.cells).strip() and not (row.cells == [""] and layout.width == 1)
+        if is_blank or row.line < layout.first_line:
             continue
-        if count and layout.width > 1 and len(held) < _FOOTER_ROWS and _is_footer(row):
+        if footers and started and len(held) < _FOOTER_ROWS and _is_footer(row):
             held.append(row)
             continue
-        if held:
+        if held:  # such rows stand among the data, so the last ones are data too
+            warn(f"{label}: {held[0]} looks like a total or a note, but has data below it and was read as data")
             yield from held
-            held = []
-        count += 1
+            held, footers = [], False
+        started = True
         yield row
     if held:
         warn(f"{label}: skipped {listing(map(str, held), 3)} below the data")
@@ -88,7 +88,9 @@ def _body(rows: Iterator[Row], layout: Layout, label: str) -> Iterator[Row]:
 
 def _is_footer(row: Row) -> bool:
     first = row.cells[0].strip() or next(filter(None, map(str.strip, row.cells)))
-    return not first[0].isdigit() and (row.is_caption or _SUMMARY.fullmatch(first.rstrip(": ")) is not None)
+    if first[0].isdigit():
+        return False
+    return row.is_caption or _SUMMARY.fullmatch(first.rstrip(": ")) is not None
 
 
 def _fitted(row: Row, width: int, label: str) -> list[str]:

@@ -38,15 +38,19 @@ def index_columns(table: Table) -> set[int]:
 
 
 def suspected_identifiers(table: Table, columns: Sequence[int]) -> list[int]:
-    """Columns of whole numbers that never repeat, and are sorted or stand first: what is left of a sampled index."""
-    if table.rows < _ROWS_FOR_AN_IDENTIFIER or len(columns) < 2:
-        return []
-    suspects = []
-    for position in columns:
-        values = table.column(position)[:_PROBE_ROWS].astype(np.float64)
-        if _whole(values) and np.diff(np.sort(values) if position == 0 else values).min() > 0:
-            suspects.append(position)
-    return suspects
+    """Columns that may be an index, or what sampling has left of one."""
+    return [position for position in columns if _is_suspect(table, position)] if len(columns) > 1 else []
+
+
+def _is_suspect(table: Table, position: int) -> bool:
+    values = table.column(position)[:_PROBE_ROWS].astype(np.float64)
+    if not _whole(values):
+        return False
+    if _INDEX_NAME.fullmatch(table.name(position)) or table.name(position).lower().endswith(("_id", " id")):
+        return True
+    if len(values) < _ROWS_FOR_AN_IDENTIFIER:
+        return position == 0 and len(values) > 2 and _counter(values)
+    return bool(np.diff(np.sort(values) if position == 0 else values).min() > 0)
 
 
 def _whole(values: Array) -> bool:

@@ -97,8 +97,8 @@ def _is_text_row(row: Row, numeric: Sequence[int]) -> bool:
 
 
 def _resembles_numbers(row: Row, numeric: Sequence[int]) -> bool:
-    """As 12 kg, $5 and <0.1 do."""
-    return all(re.match(r"\W*\d", cell) for cell in row.at(numeric) if is_text(cell))
+    """As 12 kg, $5 and "about 0.1" do, and PM2.5 does not."""
+    return all(re.search(r"^\W*\d|\s\d+[.,]\d", cell) for cell in row.at(numeric) if is_text(cell))
 
 
 def _first_numbers(rows: Sequence[Row], numeric: Sequence[int]) -> int:
@@ -121,8 +121,11 @@ def _text_header(
     filled = [i for i in range(width) if any(row.at([i])[0] for row in data)]
     fitting = [row for row in texts if len(row.cells) > filled[-1] and (row.span <= width or row is above[-1])]
     if fitting:
-        variety = [len(set(row.at(filled)) - {""}) for row in fitting]
-        best = [row for row, count in zip(fitting, variety, strict=True) if count == max(variety)]
+        merits = [
+            (not _resembles_numbers(row, numeric), len({cell for cell in row.at(filled) if cell[:1] not in "(["}))
+            for row in fitting
+        ]
+        best = [row for row, merit in zip(fitting, merits, strict=True) if merit == max(merits)]
         # Names stand above units, but below a title or a label and its value, which fit a narrow table too.
         return best[0] if len(filled) > 2 else best[-1]
     if not above or above[-1].cells[0].startswith("#") or not all(map(is_text, above[-1].at(range(above[-1].span)))):
@@ -163,9 +166,9 @@ def _is_header_of_numbers(first: Row, below: Sequence[Row], numeric: Sequence[in
         return True
     if positions and len(numbers) == 2:
         warn(f"{label}: took {first} for data; if it names the columns, pass --header yes")
-    elif (positions and len(numbers) > 2) or (
-        len(numbers) > 1 and len(below) >= _ENOUGH_ROWS and _is_axis(first, below, columns)
-    ):
+        return False
+    is_telling = len(numbers) > 1 and len(below) >= (2 if whole_among_fractions else _ENOUGH_ROWS)
+    if (positions and len(numbers) > 2) or (is_telling and _is_axis(first, below, columns)):
         raise _unsure(first, label)
     return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -100,7 +101,8 @@ def choose_member(label: str, members: Sequence[str], wanted: str | None, noun: 
     known = listing(map(repr, members))
     if wanted is None:
         if len(members) > 1:
-            raise ValueError(f"{label} has {len(members)} {noun}s ({known}); choose one, as in {label}:{members[0]}")
+            example = shlex.quote(f"{label}:{members[0]}")
+            raise ValueError(f"{label} has {len(members)} {noun}s ({known}); choose one, as in {example}")
         return members[0]
     if wanted not in members:
         raise ValueError(f"{label}: the file has no {noun} named {wanted!r}, only {known}")

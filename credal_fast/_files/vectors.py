@@ -44,12 +44,12 @@ def read_vector(where: VectorSource, sample: Table, dialect: Dialect) -> Vector:
         return Vector(_numbers(sample, column, where.flag), sample, [column])
     table = _read_own_file(where.file, sample.rows, dialect)
     if table.is_matrix and table.width == sample.rows and (table.rows == 1 or where.allow_draws):
-        draws = np.array(table.data, np.float64)
+        draws = np.asarray(table.data)
         return Vector(draws[0] if table.rows == 1 else draws, replace(table, lines=None), [])
     indexes = index_columns(table)
     columns = [column for column in range(table.width) if column not in indexes]
     if table.rows == 1 and len(columns) == sample.rows > 1 and not table.faults:  # all on one line
-        return Vector(table.take(columns)[0].astype(np.float64), replace(table, lines=None), [])
+        return Vector(table.take(columns)[0], replace(table, lines=None), [])
     if len(columns) != 1:
         found = describe_columns(table) if table.names else f"{table.label} has {table.width}"
         raise ValueError(f"{where.flag} needs a file of one column, but {found}")
@@ -98,4 +98,4 @@ def _numbers(table: Table, column: int, flag: str) -> Array:
         raise ValueError(
             f"{flag}: column {table.name(column)!r} of {table.label} is not numeric ({table.faults[column]})"
         )
-    return np.array(table.column(column), np.float64)
+    return np.array(table.column(column))

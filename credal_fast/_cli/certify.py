@@ -1,0 +1,190 @@
+"""Bound a model's risk on the target, from its losses on source rows that it was not trained on."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from credal_fast._cli import inputs, options
+from credal_fast._cli.console import in_flags
+from credal_fast._cli.report import Report, aligned, columns_entry
+from credal_fast._estimators.mmd import ESTIMATORS
+from credal_fast._files.atomic import atomic_write, check_writable
+from credal_fast._files.samples import Sample
+from credal_fast._files.table import counted, optional_module
+from credal_fast._files.vectors import VectorSource
+from credal_fast._risk.certificate import Certificate
+from credal_fast._risk.certify import certify
+
+SUMMARY = "an interval for a model's risk on TARGET"
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser)
+
+    rows = parser.add_argument_group("values for each row; a column named here is never a feature, in either file")
+    losses = rows.add_mutually_exclusive_group(required=True)
+    losses.add_argument("--losses", metavar="FILE", help="the model's loss on each source row")
+    losses.add_argument("--loss-column", metavar="NAME", help="the same, as a column of SOURCE")
+    labelled = rows.add_mutually_exclusive_group()
+    labelled.add_argument("--target-losses", metavar="FILE", help="the loss on each target row; NA where unlabelled")
+    labelled.add_argument("--target-loss-column", metavar="NAME", help="the same, as a column of TARGET")
+    confidence = rows.add_mutually_exclusive_group()
+    confidence.add_argument(
+        "--confidence", nargs=2, metavar="FILE", help="the model's confidence on each source row, and each target row"
+    )
+    confidence.add_argument("--confidence-column", metavar="NAME", help="the same, as a column of both files")
+
+    bound = parser.add_argument_group("the bound")
+    bound.add_argument(
+        "--loss-range", nargs=2, type=options.real, default=(0.0, 1.0), metavar=("LOW", "HIGH"), help="default: 0 1"
+    )
+    bound.add_argument(
+        "--rkhs-norm",
+        type=options.non_negative,
+        metavar="L",
+        help="how fast the loss can change with the inputs; needs --sigma (default: fitted, with no confidence level)",
+    )
+    bound.add_argument(
+        "--method", choices=("auto", "ball", "reweighted", "paper"), default="auto", help="default: auto"
+    )
+    bound.add_argument(
+        "--estimator",
+        choices=ESTIMATORS,
+        default="biased",
+        help="linear and block are for large files (default: biased)",
+    )
+    bound.add_argument(
+        "--delta", type=options.probability, default=0.05, help="the chance that the bound fails (default: 0.05)"
+    )
+    bound.add_argument("--side", choices=("both", "upper"), default="both", help="the ends to bound (default: both)")
+    bound.add_argument(
+        "--kl", type=options.non_negative, help="for a posterior's losses: its divergence from the prior"
+    )
+    bound.add_argument(
+        "--slack",
+        type=options.non_negative,
+        default=0.0,
+        help="the change in risk that the kernel cannot see (default: 0)",
+    )
+    bound.add_argument("--adapted", action="store_true", help="the model was adapted on these target rows")
+
+    outcome = parser.add_argument_group("the decision")
+    outcome.add_argument("--max-risk", type=options.real, metavar="R", help="the largest risk that is tolerable")
+    outcome.add_argument("--check", action="store_true", help="exit with 3 unless the risk is shown to be within R")
+    outcome.add_argument("--allow-estimated", action="store_true", help="let a fitted norm pass --check")
+    outcome.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+
+    options.add_kernel(parser, bounded=True, standardize_default="on, unless --sigma is given")
+    options.add_computation(parser)
+
+
+def run(args: argparse.Namespace) -> Report:
+    _check_flags(args)
+    kernel = options.kernel(args)
+    source_vectors, target_vectors = _vector_sources(args)
+    samples = inputs.load(
+        args,
+        standardized=not kernel.resolved if args.standardize is None else args.standardize,
+        source_vectors=source_vectors,
+        target_vectors=target_vectors,
+    )
+    source, target = samples.source, samples.target
+    has_confidence = "confidence" in source.vectors
+    result = certify(
+        source.features,
+        target.features,
+        source.vectors["losses"],
+        kernel=kernel,
+        rkhs_norm=args.rkhs_norm,
+        kl=args.kl,
+        loss_range=tuple(args.loss_range),
+        delta=args.delta,
+        side=args.side,
+        max_risk=args.max_risk,
+        method=args.method,
+        estimator=args.estimator,
+        slack=args.slack,
+        standardize=args.standardize,
+        confidence=(source.vectors["confidence"], target.vectors["confidence"]) if has_confidence else None,
+        target_losses=target.vectors.get("losses"),
+        adapted=args.adapted,
+        **options.computation(args),
+    )
+    if args.plot is not None:
+        _save_plot(result, args.plot)
+    data = {**result.to_dict(), "columns": samples.names, "source": _rows(source), "target": _rows(target)}
+    files = [
+        (side, f"{s.label}: {counted(len(s.features), 'row')}") for side, s in (("Source", source), ("Target", target))
+    ]
+    summary = replace(result, warnings=tuple(in_flags(warning, vars(args)) for warning in result.warnings))
+    text = str(summary).replace("(rkhs_norm=", "(--rkhs-norm ")
+    return Report(data, f"{text}\n\n{aligned([*files, columns_entry(samples)])}", _failure(result, args))
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    """Before any file is read."""
+    if args.check and args.max_risk is None:
+        raise ValueError("--check needs --max-risk, the risk to check against")
+    if args.allow_estimated and not args.check:
+        raise ValueError("--allow-estimated applies only with --check")
+    if args.rkhs_norm is not None and args.sigma is None:
+        raise ValueError("--rkhs-norm needs --sigma: a norm belongs to one kernel")
+    if args.sigma is not None and (args.confidence or args.confidence_column is not None):
+        raise ValueError("a confidence joins an automatic kernel only, so leave out --sigma")
+    if args.plot is not None:
+        if _plot_format(args.plot) not in _PLOT_FORMATS:
+            raise ValueError(f"--plot must end in .png, .svg or .pdf, got {args.plot!r}")
+        check_writable(args.plot)
+        optional_module("matplotlib", "plot", "--plot")
+
+
+def _vector_sources(args: argparse.Namespace) -> tuple[dict[str, VectorSource], dict[str, VectorSource]]:
+    flag = "--loss-column" if args.losses is None else "--losses"
+    source = {"losses": VectorSource(flag, args.losses, args.loss_column, allow_draws=args.kl is not None)}
+    target = {}
+    if args.target_losses is not None or args.target_loss_column is not None:
+        flag = "--target-loss-column" if args.target_losses is None else "--target-losses"
+        target["losses"] = VectorSource(flag, args.target_losses, args.target_loss_column, allow_missing=True)
+    if args.confidence:
+        source["confidence"], target["confidence"] = (VectorSource("--confidence", file) for file in args.confidence)
+    elif args.confidence_column is not None:
+        source["confidence"] = target["confidence"] = VectorSource("--confidence-column", column=args.confidence_column)
+    return source, target
+
+
+def _rows(sample: Sample) -> dict[str, Any]:
+    return {"file": sample.label, "rows": sample.rows_read, "dropped": sample.rows_read - len(sample.features)}
+
+
+def _failure(result: Certificate, args: argparse.Namespace) -> str:
+    if args.max_risk is None:
+        return ""
+    if result.decision == "exceeds_tolerance":
+        return f"the risk exceeds {args.max_risk:g}: its lower end is {result.lower:.4g}"
+    if result.decision != "within_tolerance":
+        return f"the risk is not shown to be within {args.max_risk:g}: its upper end is {result.upper:.4g}"
+    if result.status == "estimated" and not args.allow_estimated:
+        return "the interval rests on a fitted norm and has no confidence level; --allow-estimated accepts that"
+    if result.status == "conditional" and any("refute" in warning for warning in result.warnings):
+        return "the source losses refute --rkhs-norm, on which the interval rests"
+    if result.status == "unproven":
+        return "--method paper has no proof, and never passes"
+    return ""
+
+
+def _plot_format(path: str) -> str:
+    return Path(path).suffix.lower().removeprefix(".")
+
+
+def _save_plot(result: Certificate, path: str) -> None:
+    from matplotlib.figure import Figure  # not pyplot, which would look for a display
+
+    figure = Figure(figsize=(7.5, 3.2), layout="constrained")
+    result.plot(ax=figure.subplots())
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format=_plot_format(path), dpi=150)

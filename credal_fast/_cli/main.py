@@ -1,0 +1,70 @@
+"""Parses the arguments, runs one command, prints its report and chooses the exit status."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import NoReturn
+
+from credal_fast._cli import certify, info, mmd
+from credal_fast._cli.console import PROGRAM, Console, in_flags
+from credal_fast._cli.report import to_json
+from credal_fast._info import VERSION
+
+COMMANDS = {"mmd": mmd, "certify": certify, "info": info}
+
+SUCCESS, BAD_INPUT, CHECK_FAILED, INTERRUPTED = 0, 2, 3, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # No abbreviations: a later flag would make them ambiguous and break scripts.
+    parser = _Parser(
+        prog=PROGRAM,
+        description="How far a target sample has moved from a source sample, and what that means for a model's risk.",
+        epilog="Exit status: 0 on success, 2 on bad input, 3 when --check fails.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.SUMMARY, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    with Console() as console:
+        try:
+            return _run(argv, console)
+        except KeyboardInterrupt:
+            console.fail("interrupted", kind="")
+            return INTERRUPTED
+        except SystemExit as stop:  # after --help or --version
+            console.result("")
+            return int(stop.code or 0)
+
+
+def _run(argv: Sequence[str] | None, console: Console) -> int:
+    args = argparse.Namespace(console=console)
+    try:
+        build_parser().parse_args(argv, args)
+        report = COMMANDS[args.command].run(args)
+        notes = [in_flags(note, vars(args)) for note in [*report.data.get("warnings", ()), *console.notes]]
+        console.show_notes(vars(args))
+        console.result((to_json({**report.data, "warnings": notes}) if args.json else report.text) + "\n")
+    except MemoryError as error:
+        console.fail(f"out of memory: {error}".rstrip(": "))
+        return BAD_INPUT
+    except (ValueError, TypeError, RuntimeError, OSError) as error:
+        console.fail(in_flags(str(error), vars(args)))
+        return BAD_INPUT
+    if report.failure and getattr(args, "check", False):
+        console.fail(report.failure, kind="check failed")
+        return CHECK_FAILED
+    return SUCCESS

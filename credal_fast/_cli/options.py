@@ -1,0 +1,121 @@
+"""The flags that several commands share. A flag, once released, is for good."""
+
+from __future__ import annotations
+
+import argparse
+import codecs
+import math
+from collections.abc import Callable
+from typing import Any
+
+from credal_fast._backends.select import BACKEND_NAMES
+from credal_fast._files.delimited import SPACES
+from credal_fast._files.samples import MISSING_POLICIES, Reading
+from credal_fast._files.table import Dialect
+from credal_fast._kernels import families
+from credal_fast._kernels.base import Kernel
+
+BOUNDED_KERNELS: dict[str, Callable[[float | None], Kernel]] = {
+    "gaussian": families.Gaussian,
+    "laplacian": families.Laplacian,
+    "matern": families.Matern,
+    "rational-quadratic": families.RationalQuadratic,
+}
+UNBOUNDED_KERNELS: dict[str, Callable[[], Kernel]] = {
+    "energy": families.Energy,
+    "linear": families.Linear,
+    "polynomial": families.Polynomial,
+}
+
+
+def _checked(convert: Callable[[str], Any], accept: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if accept(value := convert(text)):
+                return value
+        except (ValueError, LookupError):
+            pass
+        raise argparse.ArgumentTypeError(f"must be {wanted}, got {text!r}")
+
+    return parse
+
+
+def whole(minimum: int) -> Callable[[str], Any]:
+    return _checked(int, lambda value: minimum <= value < 2**64, f"a whole number, {minimum} or more")
+
+
+real = _checked(float, math.isfinite, "a number")
+positive = _checked(float, lambda value: 0 < value < math.inf, "a positive number")
+non_negative = _checked(float, lambda value: 0 <= value < math.inf, "a number, 0 or more")
+probability = _checked(float, lambda value: 0 < value < 1, "strictly between 0 and 1")
+
+_encoding = _checked(
+    lambda name: codecs.lookup(name).name, lambda name: "0,".encode(name) == b"0,", "a code page, such as cp1251"
+)
+_separator = _checked(
+    lambda text: {"tab": "\t", "\\t": "\t", "space": SPACES}.get(text, text),
+    lambda text: len(text) == 1 and not text.isalnum() and text not in '"\r\n.+-',
+    "one punctuation mark, tab or space",
+)
+
+
+def add_files(parser: argparse.ArgumentParser, first: str = "source", second: str = "target") -> None:
+    """Two files, found as `args.source` and `args.target` whatever the help calls them, and how to read them."""
+    formats = ".npy, .npz, CSV, TSV, Parquet, Excel or safetensors; FILE:NAME picks an array or sheet; - is stdin"
+    parser.add_argument("source", metavar=first.upper(), help=formats)
+    parser.add_argument("target", metavar=second.upper(), help="in any of those formats")
+    group = parser.add_argument_group("reading the files")
+    lists: dict[str, Any] = {"action": "append", "default": [], "metavar": "LIST"}
+    group.add_argument("--columns", **lists, help="use only these: names, positions from 0, or ranges, as in age,3,5-9")
+    group.add_argument("--drop", **lists, help="leave these columns out; -1 is the last")
+    group.add_argument(
+        "--missing",
+        choices=MISSING_POLICIES,
+        default="error",
+        help=f"on a missing value: stop (default), drop its row, or fill in the {first}'s median",
+    )
+    group.add_argument("--header", choices=("yes", "no"), help="whether there is a row of names (default: detected)")
+    group.add_argument("--separator", type=_separator, metavar="CHAR", help="or tab, or space (default: detected)")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark (default: detected)")
+    group.add_argument(
+        "--encoding", type=_encoding, metavar="NAME", help="of text that is not UTF-8 or UTF-16 (default: cp1252)"
+    )
+
+
+def add_kernel(parser: argparse.ArgumentParser, *, bounded: bool, standardize_default: str = "off") -> None:
+    """`args.standardize` is None unless the user chose."""
+    group = parser.add_argument_group("kernel")
+    names = [*BOUNDED_KERNELS, *([] if bounded else UNBOUNDED_KERNELS)]
+    group.add_argument(
+        "--kernel", choices=names, default="gaussian", metavar="NAME", help=f"{', '.join(names)} (default: gaussian)"
+    )
+    group.add_argument("--sigma", type=positive, help="the bandwidth (default: the median distance)")
+    group.add_argument(
+        "--standardize",
+        action=argparse.BooleanOptionalAction,
+        help=f"divide each column by its spread in the first file (default: {standardize_default})",
+    )
+
+
+def add_computation(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("computation")
+    group.add_argument("--backend", choices=BACKEND_NAMES, default="auto", help="default: auto")
+    group.add_argument("--threads", type=whole(1), metavar="N", help="default: all that this process may use")
+    group.add_argument("--seed", type=whole(0), default=0, metavar="N", help="for every random choice (default: 0)")
+
+
+def reading(args: argparse.Namespace) -> Reading:
+    header = None if args.header is None else args.header == "yes"
+    return Reading(args.columns, args.drop, args.missing, Dialect(header, args.separator, args.decimal, args.encoding))
+
+
+def kernel(args: argparse.Namespace) -> Kernel:
+    if args.kernel in BOUNDED_KERNELS:
+        return BOUNDED_KERNELS[args.kernel](args.sigma)
+    if args.sigma is not None:
+        raise ValueError(f"--sigma does not apply to --kernel {args.kernel}, which has no bandwidth")
+    return UNBOUNDED_KERNELS[args.kernel]()
+
+
+def computation(args: argparse.Namespace) -> dict[str, Any]:
+    return {"backend": args.backend, "threads": args.threads, "seed": args.seed}
