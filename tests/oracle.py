@@ -48,7 +48,8 @@ def _radial(kernel, r):
     if isinstance(kernel, cf.Gaussian):
         return np.exp(-(r**2) / 2)
     if isinstance(kernel, cf.RationalQuadratic):
-        return np.exp(-kernel.alpha * np.log1p(r**2 / (2 * kernel.alpha)))
+        with np.errstate(divide="ignore"):  # through logarithms, since r² may overflow where the value is far from 0
+            return np.exp(-kernel.alpha * np.logaddexp(0, 2 * np.log(r) - np.log(2 * kernel.alpha)))
     z = np.minimum(np.sqrt(2 * kernel.nu) * r, 1e4)
     return {0.5: 1, 1.5: 1 + z, 2.5: 1 + z + z**2 / 3}[kernel.nu] * np.exp(-z)
 
@@ -77,3 +78,22 @@ def linear_terms(kernel, x, y):
 def block_terms(kernel, x, y, size, estimator="unbiased"):
     starts = range(0, min(len(x), len(y)) - size + 1, size)
     return np.array([mmd2(kernel, x[i : i + size], y[i : i + size], estimator) for i in starts])
+
+
+def block_sums(kernel, x, y, size):
+    """For each block: K(x, x) off and on the diagonal, the same for y, and K(x, y)."""
+
+    def own(block):
+        matrix = gram(kernel, block)
+        return matrix[~np.eye(size, dtype=bool)].sum(), np.trace(matrix)
+
+    blocks = [(x[i : i + size], y[i : i + size]) for i in range(0, min(len(x), len(y)) - size + 1, size)]
+    return np.array([(*own(a), *own(b), gram(kernel, a, b).sum()) for a, b in blocks])
+
+
+def median_distance(x, metric="euclidean"):
+    """Of the positive distances; 0 if there are none."""
+    x = as_rows(x)
+    lengths = _norms if metric == "euclidean" else lambda rows: np.abs(rows).sum(axis=1)
+    distances = np.concatenate([lengths(x[i:] - x[i]) for i in range(len(x))])
+    return float(np.median(distances[distances > 0])) if distances.any() else 0.0
