@@ -1,0 +1,95 @@
+#include "cpu/columns.hpp"
+
+#include <limits>
+
+namespace credal_fast::detail {
+namespace {
+
+// The centre only has to be near the mean: an error of an eighth of the spread adds 2% to the norms.
+constexpr int kCentreRows = 64;
+
+template <class T>
+void find_centre(const Pass<T>& pass, const Rows& y, Buffer<T>& scratch, std::vector<T>& centre) {
+  const Index width = pass.width();
+  centre.assign(width, 0);
+  if (pass.route != Route::expansion) return;
+  const auto count = static_cast<int>(std::min<Index>(kCentreRows, y.count()));
+  const T* rows[kCentreRows];
+  y.fetch(pass, 0, count, rows, scratch, y.count() / count);
+  // Measured from the first row, so that a constant column gets exactly its value.
+  T* __restrict sums = centre.data();
+  for (int i = 1; i < count; ++i) {
+    for (Index k = 0; k < width; ++k) sums[k] += rows[i][k] - rows[0][k];
+  }
+  for (Index k = 0; k < width; ++k) sums[k] = rows[0][k] + sums[k] / static_cast<T>(count);
+}
+
+template <class T>
+void set_limits(const Guard& guard, int panel, Index first, int count, typename Columns<T>::Packed& packed) {
+  const T* minus_norms = packed.minus_norms.data() + first;
+  T* limits = packed.limits.data() + first;
+  std::fill_n(limits, round_up(count, panel), std::numeric_limits<T>::infinity());
+  for (int start = 0; start < count; start += panel) {
+    const int end = std::min(count, start + panel);
+    const T largest = packed.panel_norms.data()[(first + start) / panel] =
+        largest_norm(minus_norms + start, end - start);
+    for (int j = start; j < end && largest > guard.safe_norm; ++j) {
+      if (-minus_norms[j] > guard.safe_norm) limits[j] = static_cast<T>(-guard.least_safe(-minus_norms[j]));
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+T largest_norm(const T* minus_norms, int count) {
+  T least = 0;
+  bool tame = true;
+  for (int i = 0; i < count; ++i) {
+    least = std::min(least, minus_norms[i]);
+    tame &= minus_norms[i] >= -kLargestNorm<T>;
+  }
+  return tame ? -least : std::numeric_limits<T>::infinity();
+}
+
+template <class T>
+void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index count, Run& run) {
+  const TileKernels<T>& kernels = engine.kernels();
+  const int threads = run.threads_for(static_cast<double>(count) * static_cast<double>(2 * engine.width + 30));
+  const Index padded = round_up(count, kernels.panel);
+  rows_ = y.range(first, count);
+  first_ = first;
+  packed_.resize(engine.passes.size());
+  scratch_.resize(std::max<std::size_t>(scratch_.size(), threads));
+  for (std::size_t p = 0; p < packed_.size(); ++p) {
+    const FloatMode mode(sizeof(T) == 4);
+    find_centre(engine.passes[p], *rows_, scratch_[0], packed_[p].centre);
+    packed_[p].values.reserve(padded * engine.passes[p].width());
+    if (engine.passes[p].route != Route::expansion) continue;
+    packed_[p].minus_norms.reserve(padded);
+    packed_[p].limits.reserve(padded);
+    packed_[p].panel_norms.reserve(padded / kernels.panel);
+  }
+  run.for_each(ceil_div(count, kTileColumns), threads, [&](Index task, int worker) {
+    const FloatMode mode(sizeof(T) == 4);
+    const Index start = task * kTileColumns;
+    const auto present = static_cast<int>(std::min<Index>(kTileColumns, count - start));
+    for (std::size_t p = 0; p < packed_.size(); ++p) {
+      const Pass<T>& pass = engine.passes[p];
+      Packed& packed = packed_[p];
+      const bool expands = pass.route == Route::expansion;
+      const T* rows[kTileColumns];
+      rows_->fetch(pass, start, present, rows, scratch_[worker]);
+      kernels.pack_columns(rows, present, pass.frame(packed.centre.data()), packed.values.data() + start * pass.width(),
+                           expands ? packed.minus_norms.data() + start : nullptr);
+      if (expands) set_limits<T>(pass.guard, kernels.panel, start, present, packed);
+    }
+  });
+}
+
+template float largest_norm(const float*, int);
+template double largest_norm(const double*, int);
+template class Columns<float>;
+template class Columns<double>;
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,42 @@
+// Rows of the second sample, packed as the columns of tiles. Read-only once packed, and shared by all threads.
+#pragma once
+
+#include <optional>
+
+#include "cpu/engine.hpp"
+#include "cpu/run.hpp"
+
+namespace credal_fast::detail {
+
+// The expansion of a row whose norm exceeds this could overflow, or reach the value that marks padding.
+template <class T>
+constexpr T kLargestNorm = T(sizeof(T) == 4 ? 1e30 : 1e300);
+
+// The largest of -minus_norms, or infinity if one is NaN or above kLargestNorm.
+template <class T>
+T largest_norm(const T* minus_norms, int count);
+
+template <class T>
+class Columns {
+ public:
+  // What one pass needs. See Expansion for the last three, which only that route has.
+  struct Packed {
+    std::vector<T> centre;
+    Buffer<T> values, minus_norms, limits, panel_norms;
+  };
+
+  // Packs the rows [first, first + count) of y, reusing the memory of earlier calls.
+  void pack(const Engine<T>& engine, const Rows& y, Index first, Index count, Run& run);
+
+  const Rows& rows() const { return *rows_; }
+  Index first() const { return first_; }
+  const Packed& packed(std::size_t pass) const { return packed_[pass]; }
+
+ private:
+  std::optional<Rows> rows_;
+  Index first_ = 0;
+  std::vector<Packed> packed_;
+  std::vector<Buffer<T>> scratch_;  // per worker
+};
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,110 @@
+// The CPU engine.
+//
+// A call plans its kernel (common/plan.hpp) and binds the plan to a scalar type and an instruction set: an Engine. The
+// second sample is packed stripe by stripe into Columns. The Walker cuts a stripe into tasks, whose shapes depend on
+// the sizes alone. In a task, a TileMaker packs a few rows of the first sample and computes one cache-resident tile of
+// kernel values after another, and a Reduction folds each into the task's partial result. Partial results are committed
+// in the order of the tasks, which is why the number of threads cannot change a bit.
+#pragma once
+
+#include <vector>
+
+#include "common/guard.hpp"
+#include "common/plan.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/rows.hpp"
+#include "cpu/scan.hpp"
+
+namespace credal_fast::detail {
+
+enum class Route { expansion, differences, dots };
+
+// A group of the plan, and how its metric is computed.
+template <class T>
+struct Pass : Group {
+  explicit Pass(Group group) : Group(std::move(group)), typed_multipliers(multipliers.begin(), multipliers.end()) {
+    common_multiplier = has_common_multiplier();
+    route = metric == Metric::dot ? Route::dots : Route::differences;
+    if (metric != Metric::squared_l2) return;
+    guard = make_guard(*this, std::is_same_v<T, double>, chain);
+    // A profile with a kink at 0 distrusts all near pairs. Shorter chains make those fewer; in few dimensions they
+    // remain so many that differences are faster.
+    const bool kinked = guard.safe_norm == 0;
+    if (kinked) guard = make_guard(*this, std::is_same_v<T, double>, chain = kLongestChain / 2);
+    if (guard.usable && !(kinked && width() <= 8)) route = Route::expansion;
+  }
+
+  Frame<T> raw_frame() const { return {nullptr, nullptr, width(), chain}; }
+  Frame<T> frame(const T* centre) const {
+    return route == Route::differences ? raw_frame() : Frame<T>{centre, typed_multipliers.data(), width(), chain};
+  }
+
+  std::vector<T> typed_multipliers;
+  bool common_multiplier;
+  Route route;
+  int chain = kLongestChain;
+  Guard guard{};
+};
+
+template <class T>
+struct Engine {
+  using Scalar = T;
+
+  Engine(Plan plan, const InstructionSet& instruction_set)
+      : set(instruction_set), fused(plan.is_plain_gaussian()), bounded(plan.bounded) {
+    for (Group& group : plan.groups) {
+      width += group.width();
+      cycles_per_pair +=
+          (static_cast<double>(group.width()) / 16 + 0.6 * static_cast<double>(group.stages.size())) * sizeof(T) / 4;
+      passes.emplace_back(std::move(group));
+    }
+  }
+
+  const TileKernels<T>& kernels() const {
+    if constexpr (std::is_same_v<T, float>) {
+      return set.float32;
+    } else {
+      return set.float64;
+    }
+  }
+
+  const InstructionSet& set;
+  bool fused, bounded;
+  std::vector<Pass<T>> passes;
+  Index width = 0;             // over all passes
+  double cycles_per_pair = 0;  // roughly
+};
+
+inline bool wants_float64(MatrixView x, MatrixView y, const Options& options) {
+  return options.precision == Precision::float64 || x.type() == ScalarType::float64 || y.type() == ScalarType::float64;
+}
+
+// Calls compute(engine) with the engine for this kernel on these checked samples.
+template <class Compute>
+auto with_engine(const Kernel& kernel, MatrixView x, MatrixView y, const Options& options, Compute&& compute) {
+  Plan plan = make_plan(kernel, x.cols(), [&] { return half_ranges({x, y}, options); });
+  if (plan.needs_float64 || wants_float64(x, y, options)) {
+    return compute(Engine<double>(std::move(plan), use_instruction_set()));
+  }
+  return compute(Engine<float>(std::move(plan), use_instruction_set()));
+}
+
+// k(x_i, x_i) for every row, in float64.
+template <class T>
+std::vector<double> diagonal_values(const Engine<T>& engine, const Rows& x) {
+  double constant = 0;
+  for (const Pass<T>& pass : engine.passes) constant += pass.metric == Metric::dot ? 0 : group_value(pass, 0);
+  std::vector<double> values(x.count(), constant);
+  Buffer<T> scratch;
+  for (const Pass<T>& pass : engine.passes) {
+    for (Index i = 0; pass.metric == Metric::dot && i < x.count(); ++i) {
+      const T* row;
+      x.fetch(pass, i, 1, &row, scratch);
+      values[i] +=
+          group_value(pass, engine.kernels().pair(Metric::dot, row, row, pass.multipliers.data(), pass.width()));
+    }
+  }
+  return values;
+}
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,110 @@
+// The boundary between the portable engine and the tile kernels, which are compiled once per instruction set.
+//
+// Only plain structs and function pointers cross it. An inline function that both sides used would be compiled with
+// different flags and kept once, so a baseline caller could end up in AVX code.
+#pragma once
+
+#include <cstdint>
+
+#include "common/metrics.hpp"
+#include "common/profiles.hpp"
+
+namespace credal_fast::detail {
+
+// A tile of kernel values stays in cache between its computation and its reduction.
+constexpr int kTileRows = 96;
+constexpr int kTileColumns = 128;
+// Packed rows are padded to a multiple of this, which every register tile's height divides.
+constexpr int kRowMultiple = 24;
+// The most features in one chain of additions. Shorter chains bound the rounding error more tightly.
+constexpr int kLongestChain = 128;
+// Between the rows of a tile, and of a packed chain. Not a power of two, so that the rows spread over the cache's sets.
+constexpr int kStride = 144;
+
+// How rows are mapped as they are packed: (x - centre) * multipliers. Without multipliers they are copied raw.
+template <class T>
+struct Frame {
+  const T* centre;
+  const T* multipliers;
+  std::int64_t width;
+  int chain;
+};
+
+// The packed rows and columns of one tile.
+template <class T>
+struct Operands {
+  const T* rows;     // [chain][padded row][kStride]
+  const T* columns;  // [panel][feature][column in the panel]
+  int row_count, column_count;
+  std::int64_t width;
+  int chain;
+};
+
+struct Pair {
+  std::uint8_t row, column;
+};
+
+// t = 2 u.v - |u|² - |v|², which is -s. Padding has a hugely negative entry among the minus_norms.
+template <class T>
+struct Expansion {
+  Operands<T> operands;
+  const T* row_minus_norms;
+  const T* column_minus_norms;
+  const T* limits;       // per column: a pair with t above this is suspect
+  const T* panel_norms;  // per panel: its largest norm
+  T calm_norm;           // a panel with no larger norm has no suspects, and no t too low for the exponent
+  int diagonal;          // pairs with column - row <= diagonal are left out
+  Pair* suspects;        // receives the suspects, which are left out too
+  int capacity;
+};
+
+enum class Sink {
+  gaussian_sum,  // the sum of 2^t
+  gaussian,      // the tile of 2^t; 0 where left out
+  distance,      // the tile of s; huge where left out
+};
+
+struct Expanded {
+  int suspects;  // -1 if they exceeded the capacity, and the result is void
+  double sum;
+};
+
+// Kernels read and write whole panels: a tile's columns up to the next multiple of `panel`.
+template <class T>
+struct TileKernels {
+  int panel;
+
+  // Both also write -|u|² for each row, given multipliers. pack_rows then stores `factor` times u.
+  void (*pack_rows)(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms);
+  void (*pack_columns)(const T* const* rows, int count, const Frame<T>& frame, T* packed, T* minus_norms);
+
+  Expanded (*expand)(Sink sink, const Expansion<T>& expansion, T* tile);
+  void (*dots)(const Operands<T>& operands, T* tile);
+  // On raw values. `common` says that all multipliers equal the first.
+  void (*differences)(Metric metric, const Operands<T>& operands, const T* multipliers, bool common, T* tile);
+  // One pair's s, in float64.
+  double (*pair)(Metric metric, const T* a, const T* b, const double* multipliers, std::int64_t width);
+
+  // values = (accumulate ? values : 0) + the stage at s
+  void (*profile)(const Stage& stage, const T* s, int rows, int columns, bool accumulate, T* values);
+
+  // These three add to `out`. Absent weights are ones.
+  void (*row_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
+  void (*column_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
+  void (*tile_times_panel)(const T* tile, int rows, int columns, const T* panel, double* out, std::int64_t out_stride);
+  double (*sum_of_squares)(const T* tile, int rows, int columns);
+};
+
+struct InstructionSet {
+  const char* name;
+  TileKernels<float> float32;
+  TileKernels<double> float64;
+};
+
+// The set for a computation that starts now.
+const InstructionSet& use_instruction_set();
+
+// For tests: the name of the set that this thread last computed with, or "". Reading clears it.
+const char* take_last_instruction_set();
+
+}  // namespace credal_fast::detail

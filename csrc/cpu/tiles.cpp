@@ -1,0 +1,168 @@
+#include "cpu/tiles.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace credal_fast::detail {
+namespace {
+
+constexpr int kTileValues = kTileRows * kStride;
+// Where the expansion failed, as in tight clusters far apart, the neighbouring tiles are likely to fail too.
+constexpr int kTilesSkippedAfterFailure = 7;
+constexpr int kNeverExpand = 1 << 30;
+
+// As many suspects as cost what the tile's differences would, at about 80 + 0.7 d cycles each.
+int suspect_capacity(const Place& place, Index width) {
+  const auto d = static_cast<double>(width);
+  return 4 + static_cast<int>(place.rows * place.columns * (0.6 + d / 12) / (80 + 0.7 * d));
+}
+
+}  // namespace
+
+template <class T>
+TileMaker<T>::TileMaker(const Engine<T>& engine) : engine_(engine), rows_(engine.passes.size()) {}
+
+template <class T>
+void TileMaker<T>::set_rows(const Rows& x, Index first, int count, const Columns<T>& columns) {
+  columns_ = &columns;
+  for (std::size_t p = 0; p < rows_.size(); ++p) {
+    const Pass<T>& pass = engine_.passes[p];
+    PassRows& rows = rows_[p];
+    const bool expands = pass.route == Route::expansion;
+    x.fetch(pass, first, count, rows.raw, rows.fetched);
+    T* packed = rows.packed.reserve(ceil_div(pass.width(), pass.chain) * round_up(count, kRowMultiple) * kStride);
+    kernels().pack_rows(rows.raw, count, pass.frame(columns.packed(p).centre.data()), T(expands ? 2 : 1), packed,
+                        expands ? rows.minus_norms : nullptr);
+    if (!expands) continue;
+    // s <= (|u| + |v|)², which has to stay within the exponent's range for the unclamped exponential.
+    const T largest = largest_norm(rows.minus_norms, count);
+    const T reach = std::sqrt(T(sizeof(T) == 4 ? 125 : 1020)) - std::sqrt(largest);
+    rows.calm_norm = reach > 0 ? std::min(reach * reach, static_cast<T>(pass.guard.safe_norm)) : T(-1);
+    rows.has_packed_raw = false;
+    rows.tiles_to_skip = largest <= kLargestNorm<T> ? 0 : kNeverExpand;
+  }
+}
+
+template <class T>
+Operands<T> TileMaker<T>::operands(std::size_t p, const Place& place) const {
+  const Pass<T>& pass = engine_.passes[p];
+  const T* columns = columns_->packed(p).values.data() + (place.column - columns_->first()) * pass.width();
+  return {rows_[p].packed.data(), columns, place.rows, place.columns, pass.width(), pass.chain};
+}
+
+template <class T>
+Expanded TileMaker<T>::expand(std::size_t p, Sink sink, const Place& place, T* tile) {
+  constexpr Expanded kFailed{-1, 0};
+  const Pass<T>& pass = engine_.passes[p];
+  PassRows& rows = rows_[p];
+  if (pass.route != Route::expansion || rows.tiles_to_skip > 0) return kFailed;
+  const auto& packed = columns_->packed(p);
+  const Index j = place.column - columns_->first();
+  const T* panel_norms = packed.panel_norms.data() + j / kernels().panel;
+  const int capacity = suspect_capacity(place, pass.width());
+  Expanded result = kFailed;
+  if (*std::max_element(panel_norms, panel_norms + ceil_div(place.columns, kernels().panel)) <= kLargestNorm<T>) {
+    result =
+        kernels().expand(sink,
+                         {operands(p, place), rows.minus_norms, packed.minus_norms.data() + j, packed.limits.data() + j,
+                          panel_norms, rows.calm_norm, place.diagonal, suspects_.reserve(capacity), capacity},
+                         tile);
+  }
+  if (result.suspects < 0) rows.tiles_to_skip = 1 + kTilesSkippedAfterFailure;
+  for (int n = 0; n < result.suspects; ++n) {
+    const Pair pair = suspects_.data()[n];
+    const double s = exact(p, place, pair);
+    if (sink == Sink::gaussian_sum) {
+      result.sum += std::exp2(-s);
+    } else {
+      tile[pair.row * kStride + pair.column] = static_cast<T>(sink == Sink::gaussian ? std::exp2(-s) : s);
+    }
+  }
+  return result;
+}
+
+template <class T>
+double TileMaker<T>::exact(std::size_t p, const Place& place, Pair pair) {
+  const Pass<T>& pass = engine_.passes[p];
+  const T* column;
+  columns_->rows().fetch(pass, place.column - columns_->first() + pair.column, 1, &column, fetched_columns_);
+  return kernels().pair(pass.metric, rows_[p].raw[pair.row], column, pass.multipliers.data(), pass.width());
+}
+
+template <class T>
+void TileMaker<T>::differences(std::size_t p, const Place& place, T* tile) {
+  const Pass<T>& pass = engine_.passes[p];
+  PassRows& rows = rows_[p];
+  Operands<T> raw = operands(p, place);
+  if (pass.route == Route::expansion) {  // what is packed is centred, and has lost the digits that are needed here
+    --rows.tiles_to_skip;
+    if (!std::exchange(rows.has_packed_raw, true)) {
+      T* packed =
+          rows.packed_raw.reserve(ceil_div(pass.width(), pass.chain) * round_up(place.rows, kRowMultiple) * kStride);
+      kernels().pack_rows(rows.raw, place.rows, pass.raw_frame(), T(1), packed, nullptr);
+    }
+    const T* columns[kTileColumns];
+    columns_->rows().fetch(pass, place.column - columns_->first(), place.columns, columns, fetched_columns_);
+    T* packed = raw_columns_.reserve(round_up(place.columns, kernels().panel) * pass.width());
+    kernels().pack_columns(columns, place.columns, pass.raw_frame(), packed, nullptr);
+    raw.rows = rows.packed_raw.data();
+    raw.columns = packed;
+  }
+  kernels().differences(pass.metric, raw, pass.typed_multipliers.data(), pass.common_multiplier, tile);
+}
+
+template <class T>
+void TileMaker<T>::metric_values(std::size_t p, const Place& place, T* tile) {
+  if (engine_.passes[p].route == Route::dots) {
+    kernels().dots(operands(p, place), tile);
+  } else if (expand(p, Sink::distance, place, tile).suspects < 0) {
+    differences(p, place, tile);
+  }
+}
+
+// Metric, then profiles, each over the whole tile.
+template <class T>
+const T* TileMaker<T>::staged_values(const Place& place) {
+  T* values = value_tile_.reserve(kTileValues);
+  const bool in_place = rows_.size() == 1 && engine_.passes[0].stages.size() == 1;
+  T* s = in_place ? values : metric_tile_.reserve(kTileValues);
+  bool accumulate = false;
+  for (std::size_t p = 0; p < rows_.size(); ++p) {
+    metric_values(p, place, s);
+    for (const Stage& stage : engine_.passes[p].stages) {
+      kernels().profile(stage, s, place.rows, place.columns, std::exchange(accumulate, true), values);
+    }
+  }
+  const auto padded = static_cast<int>(round_up(place.columns, kernels().panel));
+  if (padded > place.columns || place.rows + place.diagonal > 0) {
+    for (int i = 0; i < place.rows; ++i) {
+      T* row = values + i * kStride;
+      std::fill(row, row + std::clamp(i + place.diagonal + 1, 0, padded), T(0));
+      std::fill(row + place.columns, row + padded, T(0));
+    }
+  }
+  return values;
+}
+
+template <class T>
+const T* TileMaker<T>::values(const Place& place) {
+  T* values = value_tile_.reserve(kTileValues);
+  return engine_.fused && expand(0, Sink::gaussian, place, values).suspects >= 0 ? values : staged_values(place);
+}
+
+template <class T>
+double TileMaker<T>::sum(const Place& place) {
+  if (engine_.fused) {
+    const Expanded result = expand(0, Sink::gaussian_sum, place, value_tile_.reserve(kTileValues));
+    if (result.suspects >= 0) return result.sum;
+  }
+  double sums[kTileRows] = {};
+  kernels().row_dots(staged_values(place), place.rows, place.columns, nullptr, sums);
+  return std::accumulate(sums, sums + place.rows, 0.0);
+}
+
+template class TileMaker<float>;
+template class TileMaker<double>;
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,54 @@
+// Tiles of kernel values, computed by the fastest route that keeps the accuracy promise.
+#pragma once
+
+#include "cpu/columns.hpp"
+
+namespace credal_fast::detail {
+
+// Where a tile lies in the Gram matrix.
+struct Place {
+  Index row, column;
+  int rows, columns;
+  int diagonal;  // entries (i, j) of the tile with j - i <= diagonal are left out, and read as 0
+};
+
+// One thread's scratch memory.
+template <class T>
+class TileMaker {
+ public:
+  explicit TileMaker(const Engine<T>& engine);
+
+  // Packs the rows of the next tiles, which will meet these columns.
+  void set_rows(const Rows& x, Index first, int count, const Columns<T>& columns);
+
+  // Rows are kStride apart, and padded with zeros to whole panels. Valid until the next call.
+  const T* values(const Place& place);
+  double sum(const Place& place);
+
+  const TileKernels<T>& kernels() const { return engine_.kernels(); }
+
+ private:
+  struct PassRows {
+    const T* raw[kTileRows];
+    T minus_norms[kTileRows];
+    Buffer<T> fetched, packed, packed_raw;
+    T calm_norm;
+    bool has_packed_raw;
+    int tiles_to_skip;  // before the expansion is tried again
+  };
+
+  Operands<T> operands(std::size_t pass, const Place& place) const;
+  Expanded expand(std::size_t pass, Sink sink, const Place& place, T* tile);
+  double exact(std::size_t pass, const Place& place, Pair pair);
+  void differences(std::size_t pass, const Place& place, T* tile);
+  void metric_values(std::size_t pass, const Place& place, T* tile);
+  const T* staged_values(const Place& place);
+
+  const Engine<T>& engine_;
+  const Columns<T>* columns_ = nullptr;
+  std::vector<PassRows> rows_;
+  Buffer<T> metric_tile_, value_tile_, fetched_columns_, raw_columns_;
+  Buffer<Pair> suspects_;
+};
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,83 @@
+#include "cpu/walk.hpp"
+
+namespace credal_fast::detail {
+namespace {
+
+constexpr Index kStripeBytes = 8 << 20;
+constexpr Index kWidestStripe = 1 << 16;
+// The tasks of one wave keep their partial results until the wave is committed.
+constexpr Index kWaveBytes = 2 << 20;
+constexpr Index kLongestWave = 4096;
+// A task repacks its rows, which costs about as much as 16 columns of the product.
+constexpr Index kNarrowestTask = 256;
+constexpr Index kEnoughTasks = 32;
+
+}  // namespace
+
+template <class T>
+void Walker<T>::walk(const Rows& x, const Rows& y, Pairs pairs, Reduction<T>& reduction) {
+  const Index fitting = kStripeBytes / (engine_.width * Index{sizeof(T)});
+  const Index unit = fitting >= kTaskColumns ? kTaskColumns : kTileColumns;
+  const Index stripe = std::clamp(fitting / unit * unit, unit, kWidestStripe);
+  for (Index first = 0; first < y.count(); first += stripe) {
+    stripe_.pack(engine_, y, first, std::min(stripe, y.count() - first), run_);
+    walk(x, stripe_, pairs, reduction);
+  }
+}
+
+template <class T>
+void Walker<T>::walk(const Rows& x, const Columns<T>& y, Pairs pairs, Reduction<T>& reduction) {
+  const bool triangle = pairs == Pairs::above_diagonal;
+  const Index columns_end = y.first() + y.rows().count();
+  const Index rows_end = triangle ? columns_end - 1 : x.count();
+  Index task_columns = kTaskColumns;
+  while (task_columns > kNarrowestTask &&
+         ceil_div(rows_end, kTileRows) * ceil_div(y.rows().count(), task_columns) < kEnoughTasks) {
+    task_columns /= 2;
+  }
+  const int threads = run_.threads_for(pair_count(x, y.rows(), pairs) * engine_.cycles_per_pair);
+  while (makers_.size() < static_cast<std::size_t>(threads)) makers_.emplace_back(engine_);
+  const Index size = reduction.partial_size();
+  const Index longest = std::max<Index>(16 * threads, std::min(kLongestWave, kWaveBytes / (8 * size + 8)));
+
+  const auto run_wave = [&] {
+    const auto count = static_cast<Index>(wave_.size());
+    double* partials = partials_.reserve(count * size);
+    run_.for_each(count, threads, [&](Index t, int worker) {
+      const FloatMode mode(sizeof(T) == 4);
+      Task task = wave_[t];
+      task.worker = worker;
+      TileMaker<T>& maker = makers_[worker];
+      std::fill_n(partials + t * size, size, 0.0);
+      maker.set_rows(x, task.row, task.rows, y);
+      for (int j = 0; j < task.columns; j += kTileColumns) {
+        const Index column = task.column + j;
+        const auto diagonal = static_cast<int>(triangle ? std::max<Index>(task.row - column, -kTileRows) : -kTileRows);
+        reduction.add(maker, {task.row, column, task.rows, std::min(kTileColumns, task.columns - j), diagonal}, task,
+                      partials + t * size);
+      }
+      run_.advance(Index{task.rows} * task.columns);
+    });
+    for (Index t = 0; t < count; ++t) reduction.commit(wave_[t], partials + t * size);
+    wave_.clear();
+  };
+
+  // Consecutive tasks share their columns, which then stay in the last-level cache.
+  const int panel = engine_.kernels().panel;
+  wave_.clear();
+  for (Index left = y.first(); left < columns_end; left += task_columns) {
+    const Index right = std::min(left + task_columns, columns_end), bottom = triangle ? right - 1 : rows_end;
+    for (Index row = 0; row < bottom; row += kTileRows) {
+      const Index column = triangle ? std::max(left, row / panel * panel) : left;
+      wave_.push_back({row, column, static_cast<int>(std::min<Index>(kTileRows, bottom - row)),
+                       static_cast<int>(right - column), 0});
+      if (static_cast<Index>(wave_.size()) == longest) run_wave();
+    }
+  }
+  run_wave();
+}
+
+template class Walker<float>;
+template class Walker<double>;
+
+}  // namespace credal_fast::detail

@@ -1,0 +1,179 @@
+// Bindings of the CPU engine, in the shape of the Python backend protocol. Python has checked the samples' values.
+#include <pthread.h>
+#include <pybind11/numpy.h>
+
+#include <optional>
+
+#include "cpu/isa.hpp"
+#include "cpu/scan.hpp"
+#include "credal_fast/credal_fast.hpp"
+#include "python/arguments.hpp"
+
+namespace credal_fast::python {
+namespace {
+
+// Equals INTERFACE_VERSION in credal_fast/_backends/cpp.py.
+constexpr int kInterfaceVersion = 1;
+
+template <class T>
+using Vector = std::optional<py::array_t<T, py::array::c_style | py::array::forcecast>>;
+using MaybeArray = std::optional<py::array>;
+
+unsigned long main_thread = 0;
+
+// From (float64, threads, report).
+Options to_options(const py::tuple& fields) {
+  Options options{fields[1].cast<int>(), fields[0].cast<bool>() ? Precision::float64 : Precision::automatic, false, {}};
+  // Only the main thread receives Ctrl-C. Others leave the GIL alone, which an exiting interpreter would not grant.
+  const py::handle report = PyTuple_GET_ITEM(fields.ptr(), 2);
+  if (!report.is_none() || PyThread_get_thread_ident() == main_thread) options.progress = to_progress(report);
+  return options;
+}
+
+template <bool Mutable, class Pointer>
+BasicMatrixView<Mutable> view_of(const py::array& array, Pointer data) {
+  const bool single = py::isinstance<py::array_t<float>>(array);
+  if (array.ndim() != 2 || !(single || py::isinstance<py::array_t<double>>(array))) {
+    throw py::type_error("expected a 2-D array of float32 or float64");
+  }
+  const Index size = single ? 4 : 8;
+  return {data,
+          single ? ScalarType::float32 : ScalarType::float64,
+          array.shape(0),
+          array.shape(1),
+          array.strides(0) / size,
+          array.strides(1) / size};
+}
+
+MatrixView to_view(const py::array& array) { return view_of<false>(array, array.data()); }
+MutableMatrixView to_mutable_view(py::array& array) { return view_of<true>(array, array.mutable_data()); }
+
+template <class T>
+Span<T> to_span(const Vector<T>& values) {
+  return values ? Span<T>(values->data(), values->size()) : Span<T>();
+}
+
+// Hands a vector's memory to NumPy, as rows of `Scalar`s if its entries are structs of them.
+template <class Scalar, class T>
+py::array to_array(std::vector<T> values) {
+  auto owner = std::make_unique<std::vector<T>>(std::move(values));
+  const py::capsule keeper(owner.get(), [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  const std::vector<T>& kept = *owner.release();
+  std::vector<std::size_t> shape{kept.size()};
+  if (sizeof(T) > sizeof(Scalar)) shape.push_back(sizeof(T) / sizeof(Scalar));
+  return py::array_t<Scalar>(shape, reinterpret_cast<const Scalar*>(kept.data()), keeper);
+}
+
+// Calls function(arguments...) without the GIL. The arguments are converted before it is released.
+template <class Function, class... Arguments>
+auto released(Function function, Arguments&&... arguments) {
+  const py::gil_scoped_release unheld;
+  return function(std::forward<Arguments>(arguments)...);
+}
+
+void gram_into(const py::tuple& terms, const py::array& x, const MaybeArray& y, py::array out,
+               const py::tuple& options) {
+  const auto both = [](auto&&... arguments) { gram(arguments...); };
+  if (y) return released(both, to_view(x), to_view(*y), to_kernel(terms), to_mutable_view(out), to_options(options));
+  released(both, to_view(x), to_kernel(terms), to_mutable_view(out), to_options(options));
+}
+
+py::array product_shaped(const py::array& x, const py::array& v) {
+  return py::array_t<double>({to_view(x).rows(), to_view(v).cols()});
+}
+
+py::array product(const py::tuple& terms, const py::array& x, const MaybeArray& y, const py::array& v,
+                  const py::tuple& options) {
+  const auto both = [](auto&&... arguments) { gram_product(arguments...); };
+  py::array out = product_shaped(x, v);
+  if (y) {
+    released(both, to_view(x), to_view(*y), to_kernel(terms), to_view(v), to_mutable_view(out), to_options(options));
+  } else {
+    released(both, to_view(x), to_kernel(terms), to_view(v), to_mutable_view(out), to_options(options));
+  }
+  return out;
+}
+
+void bind_sums(py::module_& module) {
+  module.def("cross_sum", [](const py::tuple& terms, const py::array& x, const py::array& y, const Vector<double>& wx,
+                             const Vector<double>& wy, const py::tuple& options) {
+    return released(cross_sum, to_view(x), to_view(y), to_kernel(terms), to_span(wx), to_span(wy), to_options(options));
+  });
+  module.def("self_sums",
+             [](const py::tuple& terms, const py::array& x, const Vector<double>& w, const py::tuple& options) {
+               const SelfSums sums = released(self_sums, to_view(x), to_kernel(terms), to_span(w), to_options(options));
+               return std::pair(sums.off_diagonal, sums.diagonal);
+             });
+  module.def("self_moments", [](const py::tuple& terms, const py::array& x, const py::tuple& options) {
+    SelfMoments moments = released(self_moments, to_view(x), to_kernel(terms), to_options(options));
+    return std::pair(to_array<double>(std::move(moments.row_sums)), moments.sum_of_squares);
+  });
+  module.def("linear_terms", [](const py::tuple& terms, const py::array& x, const py::array& y,
+                                const Vector<Index>& x_order, const Vector<Index>& y_order, const py::tuple& options) {
+    return to_array<double>(released(linear_terms, to_view(x), to_view(y), to_kernel(terms), to_span(x_order),
+                                     to_span(y_order), to_options(options)));
+  });
+  module.def("block_sums",
+             [](const py::tuple& terms, const py::array& x, const py::array& y, const Vector<Index>& x_order,
+                const Vector<Index>& y_order, Index size, const py::tuple& options) {
+               static_assert(sizeof(BlockSums) == 5 * sizeof(double));
+               return to_array<double>(released(block_sums, to_view(x), to_view(y), to_kernel(terms), size,
+                                                to_span(x_order), to_span(y_order), to_options(options)));
+             });
+}
+
+void bind_packed_sample(py::module_& module) {
+  py::class_<PackedSample>(module, "PackedSample", py::module_local())
+      .def(py::init([](const py::tuple& terms, const py::array& y, const py::tuple& options) {
+             const auto pack = [](auto&&... arguments) { return PackedSample(arguments...); };
+             return released(pack, to_view(y), to_kernel(terms), to_options(options));
+           }),
+           py::keep_alive<1, 3>())
+      .def("cross_sum",
+           [](const PackedSample& packed, const py::array& x, const py::tuple& options) {
+             return released(std::mem_fn(&PackedSample::cross_sum), packed, to_view(x), to_options(options));
+           })
+      .def("product", [](const PackedSample& packed, const py::array& x, const py::array& v, const py::tuple& options) {
+        py::array out = product_shaped(x, v);
+        released(std::mem_fn(&PackedSample::gram_product), packed, to_view(x), to_view(v), to_mutable_view(out),
+                 to_options(options));
+        return out;
+      });
+}
+
+void bind_runtime(py::module_& module) {
+  module.attr("interface_version") = kInterfaceVersion;
+  module.attr("version") = version();
+  module.def("default_threads", default_threads);
+  module.def("set_default_threads", set_default_threads);
+  module.def("instruction_sets", instruction_sets);
+  module.def("instruction_set", instruction_set);
+  module.def("set_instruction_set", set_instruction_set);
+  module.def("last_instruction_set", detail::take_last_instruction_set);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_credal_fast_cpu, module) {
+  main_thread = py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  translate_overflow_to_value_error();
+
+  module.def("gram", gram_into);
+  module.def("product", product);
+  module.def("first_nonfinite_row", [](const py::array& x, const py::tuple& options) {
+    return released(detail::first_nonfinite_row, to_view(x), to_options(options));
+  });
+  module.def("permutation", [](Index count, std::uint64_t seed, std::uint64_t stream) {
+    return to_array<Index>(released(permutation, count, seed, stream));
+  });
+  module.def("median_distance", [](std::string_view metric, const py::array& x, const py::tuple& options) {
+    const Distance distance = metric == "euclidean" ? Distance::euclidean : Distance::manhattan;
+    return released(median_distance, to_view(x), distance, to_options(options));
+  });
+  bind_sums(module);
+  bind_packed_sample(module);
+  bind_runtime(module);
+}
+
+}  // namespace credal_fast::python
