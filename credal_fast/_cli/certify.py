@@ -121,9 +121,9 @@ def run(args: argparse.Namespace) -> Report:
     files = [
         (side, f"{s.label}: {counted(len(s.features), 'row')}") for side, s in (("Source", source), ("Target", target))
     ]
-    summary = replace(result, warnings=tuple(in_flags(warning, vars(args)) for warning in result.warnings))
-    text = str(summary).replace("(rkhs_norm=", "(--rkhs-norm ")
-    return Report(data, f"{text}\n\n{aligned([*files, columns_entry(samples)])}", _failure(result, args))
+    return Report(
+        data, f"{_summary(result, args)}\n\n{aligned([*files, columns_entry(samples)])}", _failure(result, args)
+    )
 
 
 def _check_flags(args: argparse.Namespace) -> None:
@@ -155,6 +155,12 @@ def _vector_sources(args: argparse.Namespace) -> tuple[dict[str, VectorSource], 
     elif args.confidence_column is not None:
         source["confidence"] = target["confidence"] = VectorSource("--confidence-column", column=args.confidence_column)
     return source, target
+
+
+def _summary(result: Certificate, args: argparse.Namespace) -> str:
+    """The result in its own words, with flags for arguments. No-break hyphens keep each flag on one line."""
+    warnings = tuple(in_flags(warning, vars(args)).replace("-", "\u2011") for warning in result.warnings)
+    return str(replace(result, warnings=warnings)).replace("\u2011", "-").replace("(rkhs_norm=", "(--rkhs-norm ")
 
 
 def _rows(sample: Sample) -> dict[str, Any]:

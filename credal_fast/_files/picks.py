@@ -12,7 +12,7 @@ from credal_fast._files.table import Table, listing
 
 def key(name: str) -> str:
     """What two spellings of one name share. The # is NumPy's, before a header."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#\ufeff").split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#\ufeff").replace("_", " ").split())
 
 
 def by_name(table: Table, name: str) -> list[int]:
@@ -44,7 +44,10 @@ def select(values: Iterable[str], tables: Sequence[Table], flag: str) -> list[li
         is_one_name = any(by_name(table, value) for table in tables)
         for item in [value] if is_one_name else [item for item in value.split(",") if item.strip()] or [value]:
             found = [by_name(table, item) for table in tables]
-            if not any(found):
+            exact = [[i for i in own if table.name(i) == item] for table, own in zip(tables, found, strict=True)]
+            if any(exact):  # x must not take X along from a file that has no x
+                found = exact
+            elif not any(found):
                 found[0] = by_position(tables[0], item, flag)
             if not any(found):
                 raise ValueError(f"{flag}: there is no column {item!r}; {describe_columns(tables[0])}")

@@ -28,6 +28,15 @@ def test_names_that_differ_only_in_case_stay_apart(write):
     assert samples.target.features.tolist() == [[1, 2], [3, 5]]
 
 
+def test_underscores_match_spaces(write):
+    samples, _ = load(write("a b,c\n1,2\n3,5\n"), write("c,A_B\n2,1\n5,3\n", "other.csv"))
+    assert samples.target.features.tolist() == [[1, 2], [3, 5]]
+
+
+def test_dropping_one_spelling_spares_the_other(write):
+    assert load(write("x,X\n1,2\n3,5\n"), write("X\n2\n5\n", "other.csv"), drop=["x"])[0].names == ["X"]
+
+
 def test_a_file_without_names_is_matched_by_position_aloud(write):
     samples, notes = load(write(BODY, "bare.csv"), write(CLEAN), drop=["price"])
     assert samples.names == ["Größe", "count"]
