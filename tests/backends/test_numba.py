@@ -1,0 +1,161 @@
+"""What only the Numba backend has: its cache, its threads, and its choice of vector width."""
+
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+import credal_fast as cf
+from credal_fast._backends.numba import median, rows
+from credal_fast._backends.numba.backend import NumbaBackend
+from credal_fast._backends.numba.boxes import Grid
+from credal_fast._backends.numba.thread_count import cgroup_quota
+from credal_fast._backends.numba.threads import run_tasks
+from credal_fast._backends.protocol import Job
+from tests import oracle
+from tests.backends.process import ROOT, run
+
+
+def job(threads=None):
+    return Job(NumbaBackend(), np.dtype(np.float64), threads)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("cost", [30, 5000, 10**7])
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (5, 3000), (3000, 5), (1100, 1100)])
+def test_boxes_cover_each_pair_once(m, n, cost, symmetric):
+    m = n if symmetric else m
+    grid, covered = Grid(m, n, symmetric, cost, 576), np.zeros((m, n), np.int8)
+    for top, bottom, left, right in grid:
+        covered[top:bottom, left:right] += 1
+    assert len(list(grid)) == len(grid)
+    assert covered.max() == 1
+    assert np.triu(covered).sum() == n * (n + 1) // 2 if symmetric else covered.all()
+
+
+def test_results_are_merged_in_order_when_tasks_finish_out_of_order():
+    merged, later_task_done = [], threading.Event()
+
+    def work(task):
+        if task == 0:
+            assert later_task_done.wait(60)
+        if task == 3:
+            later_task_done.set()
+        return -task
+
+    run_tasks(range(50), 50, lambda: work, lambda task, result: merged.append((task, result)), job(2))
+    assert merged == [(task, -task) for task in range(50)]
+
+
+def test_an_error_on_a_helper_thread_reaches_the_caller():
+    failed = threading.Event()
+
+    def work(task):
+        if threading.current_thread() is threading.main_thread():
+            assert failed.wait(60)
+        else:
+            failed.set()
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        run_tasks(range(50), 50, lambda: work, lambda task, result: None, job(2))
+    assert not [thread for thread in threading.enumerate() if thread.name == "credal_fast"]
+
+
+def test_a_system_out_of_threads_gives_the_same_result(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    x = np.random.default_rng(0).normal(size=(2000, 3))
+    expected = cf.mmd2(x, x + 1, backend="numba", threads=4)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert cf.mmd2(x, x + 1, backend="numba", threads=4) == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_narrowing_step_of_the_median(monkeypatch, seed):
+    monkeypatch.setattr(median, "MOST_COLLECTED", 3)
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 3, (9 + seed, 1)) + rng.random((9 + seed, 1)) * [0, 1e-15, 1e-9, 1e-3][seed % 4]
+    assert median.median_distance("manhattan", x, job()) == oracle.median_distance(x, "manhattan")
+
+
+def test_the_high_product_of_large_words():
+    a, b = np.random.default_rng(0).integers(0, 2**64, (2, 200), np.uint64)
+    assert rows._high_product(a, b).tolist() == [int(i) * int(j) >> 64 for i, j in zip(a, b, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("0::/a/b", {"a/b/cpu.max": "800000 100000", "a/cpu.max": "250000 100000"}, 3),
+        ("0::/not/mounted/here", {"cpu.max": "50000 100000"}, 1),
+        (
+            "3:cpuset:/\n2:cpu,cpuacct:/a",
+            {"cpu,cpuacct/a/cpu.cfs_quota_us": "2", "cpu,cpuacct/a/cpu.cfs_period_us": "1"},
+            2,
+        ),
+        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+        ("", {}, None),
+    ],
+)
+def test_container_quotas(tmp_path, membership, files, expected):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n" * bool(text))
+    assert cgroup_quota(tmp_path / "membership", tmp_path) == expected
+
+
+class TestCache:
+    """On a copy of the package, with the shuffle, which compiles fastest."""
+
+    SCRIPT = """
+        from credal_fast._backends.numba import rows
+        assert sorted(rows.permutation(9, 0, 0)) == list(range(9))
+        print(len(rows._insert.dispatchers[0].stats.cache_hits))
+    """
+
+    @pytest.fixture
+    def folder(self, tmp_path):
+        shutil.copytree(ROOT / "credal_fast", tmp_path / "credal_fast", ignore=shutil.ignore_patterns("__pycache__"))
+        return tmp_path / "credal_fast/_backends/numba"
+
+    def hits(self, folder, **environment):
+        return int(run(self.SCRIPT, cwd=folder.parents[2], NUMBA_CACHE_DIR=None, **environment))
+
+    def test_no_writable_folder(self, folder):
+        blocked = folder / "__pycache__"
+        blocked.touch()  # a file in a folder's place stops even root
+        assert self.hits(folder, HOME=blocked, XDG_CACHE_HOME=blocked) == 0
+        assert not list(folder.parents[2].rglob("*.nbi"))
+
+    @pytest.mark.slow
+    def test_it_is_used_until_any_source_changes_and_may_be_damaged(self, folder):
+        assert [self.hits(folder), self.hits(folder)] == [0, 1]
+        with (folder / "lanes.py").open("a") as source:
+            source.write("# changed\n")
+        assert [self.hits(folder), self.hits(folder)] == [0, 1]
+        for index in folder.rglob("*.nbi"):
+            index.write_bytes(index.read_bytes()[:40])
+        assert self.hits(folder) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vector_bytes", [16, 64])
+def test_other_vector_widths(tmp_path, vector_bytes):
+    """For a generic CPU, without FMA. LLVM splits vectors that are wider than the registers."""
+    script = f"""
+        from credal_fast._backends.numba import lanes
+        lanes.VECTOR_BYTES = {vector_bytes}
+        import pytest
+        assert pytest.main(["-q", "--targets=numba", "tests/backends/test_primitives.py"]) == 0
+    """
+    assert "passed" in run(script, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+
+
+def test_a_disabled_compiler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)
+    with pytest.raises(RuntimeError, match="NUMBA_DISABLE_JIT"):
+        NumbaBackend()
