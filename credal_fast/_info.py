@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._backends import cpp
+from credal_fast._backends.cuda.loading import NOTE
 from credal_fast._backends.select import BACKEND_NAMES, automatic_backend_name, select_backend
 
 VERSION = "0.1.0"
@@ -20,7 +21,8 @@ def info() -> dict[str, Any]:
     -------
     dict
         "version"; "backend", which "auto" picks for host arrays; "backends", with "available" and, if not, a "reason"
-        for each; the C++ engine's "isa" in use, the "isas" that this CPU can run, and its default number of "threads"
+        for each, and a "note" on how far the CUDA backend has been tested;
+        the C++ engine's "isa" in use, the "isas" that this CPU can run, and its default number of "threads"
         (None, [] and None without the engine); "python", "numpy" and "platform".
     """
     engine = cpp.extension
@@ -38,8 +40,9 @@ def info() -> dict[str, Any]:
 
 
 def _availability(name: str) -> dict[str, Any]:
+    note = {"note": NOTE} if name == "cuda" else {}
     try:
         select_backend(name)
     except (RuntimeError, ImportError) as error:
-        return {"available": False, "reason": str(error)}
-    return {"available": True}
+        return {"available": False, "reason": str(error), **note}
+    return {"available": True, **note}

@@ -11,6 +11,7 @@ import numpy as np
 
 from credal_fast._backends import cpp
 from credal_fast._backends.select import select_backend
+from tests.cuda.targets import cuda_targets
 
 KERNEL_PRIMITIVES = ("gram", "cross_sum", "self_sums", "self_moments", "product", "linear_terms", "block_sums")
 PRIMITIVES = (*KERNEL_PRIMITIVES, "median_distance", "first_nonfinite_row", "permutation", "pack")
@@ -96,6 +97,7 @@ class CppTarget(Target):
 TARGETS = [
     Target("numba", "numba"),
     *map(CppTarget, cpp.extension.instruction_sets() if cpp.extension else ["baseline"]),
+    *cuda_targets(Target),
 ]
 
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from credal_fast._arrays.device import beside, device_scope, finish_queued_work, from_cuda_tensor, is_on_device
+
 Array: TypeAlias = NDArray[Any]
 
 FLOAT32 = np.dtype(np.float32)
@@ -24,11 +26,18 @@ def is_frame(value: object) -> bool:
 
 
 def as_float_array(value: Any, name: str) -> Array:
-    """The values as float32 or float64, without a copy where they already are. NaN passes."""
+    """The values as float32 or float64, without a copy where they already are. NaN passes.
+
+    What is on a CUDA device stays there, as a CuPy array.
+    """
     if type(value) is np.ndarray:
         array = value
+    elif is_on_device(value):
+        return _from_device(value, name)
     elif is_tensor(value):
         array = _from_tensor(value, name)
+        if is_on_device(array):
+            return _from_device(array, name)
     elif is_frame(value):
         array = _from_frame(value, name)
     else:
@@ -46,12 +55,42 @@ def as_float_array(value: Any, name: str) -> Array:
 
 def to_host(array: Array) -> Array:
     """A backend's vector result as a NumPy array."""
+    if is_on_device(array):
+        with device_scope(array):
+            return np.asarray(array.get())  # type: ignore[attr-defined]
     return np.asarray(array)
 
 
-def like(result: Array, original: object) -> Any:
-    """`result` in the library that `original` came from."""
-    return sys.modules["torch"].from_numpy(result) if is_tensor(original) else result
+def empty_beside(array: Array, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """A new array where `array` is: on the host, or on its device."""
+    if not is_on_device(array):
+        return np.empty(shape, dtype)
+    with device_scope(array):
+        empty: Array = sys.modules["cupy"].empty(shape, dtype)
+    return empty
+
+
+def like(result: Array, original: Any) -> Any:
+    """`result` in the library, and on the device, that `original` came from."""
+    if not is_tensor(original):
+        return result if is_on_device(result) else beside(result, original)
+    torch = sys.modules["torch"]
+    if not is_on_device(result):
+        return torch.from_numpy(result).to(original.device)
+    finish_queued_work(result)
+    with device_scope(result):
+        return torch.from_dlpack(result)
+
+
+def _from_device(array: Any, name: str) -> Array:
+    dtype, size = array.dtype, array.itemsize
+    if dtype.kind not in "biuf" and dtype.name != "bfloat16":
+        raise TypeError(f"{name} must hold real numbers, got dtype {dtype}")
+    if array.data.ptr % size or any(stride % size for stride in array.strides):
+        raise ValueError(f"{name} is not aligned to its {size}-byte items, so the device cannot read it")
+    with device_scope(array):
+        floats: Array = array.astype(FLOAT32 if dtype.kind not in "biu" and size <= 4 else FLOAT64, copy=False)
+    return floats
 
 
 def _from_tensor(tensor: Any, name: str) -> Array:
@@ -60,11 +99,11 @@ def _from_tensor(tensor: Any, name: str) -> Array:
         raise TypeError(f"{name} requires a gradient, which this function would drop; pass {name}.detach()")
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} is sparse; pass {name}.to_dense()")
-    if tensor.device.type != "cpu":
+    if tensor.device.type not in ("cpu", "cuda"):
         raise TypeError(f"{name} is on the device {tensor.device}; pass {name}.cpu()")
     if tensor.is_floating_point() and tensor.element_size() < 4:
         tensor = tensor.float()
-    array: Array = tensor.numpy(force=True)
+    array: Array = from_cuda_tensor(tensor, name) if tensor.device.type == "cuda" else tensor.numpy(force=True)
     return array
 
 

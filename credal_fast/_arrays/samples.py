@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, is_frame, to_host
+from credal_fast._arrays.device import device_scope
 
 
 class Columns(NamedTuple):
@@ -31,7 +32,8 @@ def as_samples(values: Mapping[str, Any], known: Columns | None = None) -> tuple
         if array.size == 0:
             raise ValueError(f"{name} is empty: its shape is {shape}")
         if array.ndim != 2:
-            array = array.reshape(shape[0], -1)
+            with device_scope(array):
+                array = array.reshape(shape[0], -1)
             axes = tuple(extent for extent in shape[1:] if extent > 1)
             if len(axes) > 1:  # channels first and channels last flatten to the same width, but do not line up
                 layouts.setdefault(axes, f"{name} has shape {shape}")

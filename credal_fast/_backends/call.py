@@ -10,6 +10,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.device import device_scope, finish_queued_work, is_on_device, require_one_place
 from credal_fast._arrays.samples import Columns, as_samples, not_finite
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._backends.protocol import Job
@@ -19,9 +20,12 @@ _MAX_THREADS = 1024
 
 
 class Call:
-    """Validates the samples and the four common arguments. As a context, it ends the progress display.
+    """Validates the samples and the four common arguments.
 
-    `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one.
+    As a context, it selects the samples' CUDA device, if any, and at the end waits for it and ends the progress display.
+
+    `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one, and
+    `stored` is that sample, which they must share a device with.
 
     Attributes: `samples` (finite 2-D arrays, in the order given), `columns` and `job`.
     """
@@ -34,6 +38,7 @@ class Call:
         precision: str | None,
         progress: Progress,
         columns: Columns | None = None,
+        stored: Array | None = None,
     ) -> None:
         if threads is not None:
             threads = min(scalars.integer(threads, "threads", 1), _MAX_THREADS)
@@ -41,7 +46,11 @@ class Call:
             scalars.choice(precision, "precision", ("float32", "float64"))
         self._meter = open_meter(progress)
         self.samples, self.columns = as_samples(samples, columns)
-        job = Job(select_backend(backend), FLOAT64, threads)
+        self._on_device = any(map(is_on_device, self.samples))
+        if self._on_device or is_on_device(stored):
+            earlier = {} if stored is None else {"the stored sample": stored}
+            require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
+        job = Job(select_backend(backend, self._on_device), FLOAT64, threads)
         for name, sample in zip(samples, self.samples, strict=True):
             row = job.backend.first_nonfinite_row(sample, job)
             if row >= 0:
@@ -53,15 +62,26 @@ class Call:
         self.job = Job(job.backend, FLOAT32 if narrow else FLOAT64, threads, report)
 
     def __enter__(self) -> Call:
+        if self._on_device:
+            self._scope = device_scope(self.samples[0])
+            self._scope.__enter__()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._on_device:
+            self._scope.__exit__(None, None, None)
+        self.close(succeeded=kind is None)
+
+    def close(self, succeeded: bool) -> None:
+        """The end of a call that is not used as a context."""
+        if self._on_device and succeeded:
+            finish_queued_work(self.samples[0])
         if self._meter is not None:
-            self._meter.close(succeeded=kind is None)
+            self._meter.close(succeeded)
 
 
 def _narrow(sample: Array, name: str, job: Job) -> Array:
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"), device_scope(sample):
         narrow = sample.astype(FLOAT32, copy=False)
     row = -1 if narrow is sample else job.backend.first_nonfinite_row(narrow, job)
     if row >= 0:

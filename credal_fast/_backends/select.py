@@ -14,10 +14,17 @@ BACKEND_NAMES = ("auto", "cpp", "cuda", "numba")
 _fallback_announced = False
 
 
-def select_backend(name: str) -> Backend:
-    """The named backend. Raises `RuntimeError`, with the cause, if it is unavailable."""
+def select_backend(name: str, on_device: bool = False) -> Backend:
+    """The named backend, for samples on the host or on a CUDA device. Raises `RuntimeError` if it is unavailable."""
     global _fallback_announced
-    if scalars.choice(name, "backend", BACKEND_NAMES) == "auto":
+    scalars.choice(name, "backend", BACKEND_NAMES)
+    if on_device:
+        if name not in ("auto", "cuda"):
+            raise ValueError(
+                f'backend="{name}" cannot read samples on a CUDA device; use "auto", or move them to the host'
+            )
+        return _load("cuda")
+    if name == "auto":
         name = automatic_backend_name()
         if name == "numba" and not _fallback_announced:
             _fallback_announced = True
@@ -40,4 +47,6 @@ def _load(name: str) -> Backend:
         except ImportError as error:
             raise RuntimeError(f'backend="numba" is unavailable: Numba failed to import ({error})') from error
         return NumbaBackend()
-    raise RuntimeError('backend="cuda" is unavailable: this build has no CUDA module; use backend="auto"')
+    from credal_fast._backends.cuda.backend import CudaBackend
+
+    return CudaBackend(lambda: _load(automatic_backend_name()))

@@ -160,7 +160,7 @@ class Reference:
         if precision is None and self._x.dtype == FLOAT64:
             precision = "float64"
         backend, threads = self._backend if backend is None else backend, self._threads if threads is None else threads
-        return Call({"Y": Y}, backend, threads, precision, progress, self._columns)
+        return Call({"Y": Y}, backend, threads, precision, progress, self._columns, self._x)
 
     def _against(self, y: Array, within_y: Within, job: Job) -> Sums:
         own = self._own_sums(_idle(job))

@@ -8,6 +8,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.device import beside
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric
@@ -98,7 +99,7 @@ def _scaled(rows: Array, scale: tuple[float, ...], job: Job) -> Array:
     """Dividing rounds, so centre first: on the columns' medians, which neither an outlier nor the rows' order moves."""
     middle = len(rows) // 2
     with np.errstate(all="ignore"):
-        scaled: Array = (rows - np.partition(rows, middle, axis=0)[middle]) / np.array(scale)
+        scaled: Array = (rows - np.partition(rows, middle, axis=0)[middle]) / beside(np.array(scale), rows)
     if job.backend.first_nonfinite_row(scaled, job._replace(report=None)) >= 0:
         raise ValueError("the samples overflow float64 when divided by the kernel's scale; rescale the data")
     return scaled

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, is_tensor, like
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, empty_beside, is_tensor, like
+from credal_fast._arrays.device import is_on_device, require_one_place
 from credal_fast._arrays.samples import not_finite
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -42,7 +43,7 @@ def gram(
     with call:
         x, y = call.samples[0], call.samples[-1]
         shape, job = (len(x), len(y)), call.job
-        result = np.empty(shape, job.dtype) if out is None else _check_out(out, shape, call)
+        result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
         return like(result, X) if out is None else out
 
@@ -72,15 +73,19 @@ def gram_blocks(
     job = call.job._replace(report=None)
 
     def blocks() -> Iterator[tuple[slice, slice, Any]]:
-        with call:
+        succeeded = False
+        try:  # as a context, the call would keep its device selected between blocks
             for top in range(0, len(x), size):
                 for left in range(0, len(y), size):
                     rows, columns = slice(top, min(top + size, len(x))), slice(left, min(left + size, len(y)))
-                    block = np.empty((rows.stop - top, columns.stop - left), job.dtype)
+                    block = empty_beside(x, (rows.stop - top, columns.stop - left), job.dtype)
                     job.backend.gram(terms, x[rows], None if Y is None and top == left else y[columns], block, job)
                     if call.job.report:
                         call.job.report((top * len(y) + len(block) * columns.stop) / (len(x) * len(y)))
                     yield rows, columns, like(block, X)
+            succeeded = True
+        finally:
+            call.close(succeeded)
 
     return blocks()  # not a generator itself, so that bad input raises at the call
 
@@ -112,6 +117,8 @@ def gram_matvec(
         v = as_float_array(V, "V")
         if v.ndim not in (1, 2) or len(v) != len(y) or v.size == 0:
             raise ValueError(f"V must have shape ({len(y)},) or ({len(y)}, p) to match Y, got {v.shape}")
+        if is_on_device(v):
+            require_one_place({"X": x, "V": v})
         if v.dtype != FLOAT32 and precision is None:
             job = job._replace(dtype=FLOAT64)
         matrix = v.reshape(len(y), -1).astype(FLOAT64, copy=False)
@@ -140,13 +147,17 @@ def _open(
 def _check_out(out: Any, shape: tuple[int, int], call: Call) -> Array:
     if is_tensor(out) and out.element_size() >= 4 and out.is_floating_point():
         out = as_float_array(out, "out")  # shares the tensor's memory
-    if not isinstance(out, np.ndarray):
+    if not isinstance(out, np.ndarray) and not is_on_device(out):
         raise TypeError(f"out must be an array or tensor of dtype {call.job.dtype}, got {type(out).__name__}")
+    require_one_place({"X": call.samples[0], "out": out})
     if out.shape != shape or out.dtype != call.job.dtype:
         raise ValueError(f"out must have shape {shape} and dtype {call.job.dtype}, got {out.shape} and {out.dtype}")
     repeats = any(stride == 0 and extent > 1 for stride, extent in zip(out.strides, shape, strict=True))
-    if not (out.flags.writeable and out.flags.aligned) or repeats:
+    if is_on_device(out):
+        out = as_float_array(out, "out")  # checks its alignment
+    if repeats or not (is_on_device(out) or (out.flags.writeable and out.flags.aligned)):
         raise ValueError("out must be writeable, aligned and not broadcast")
     if any(np.may_share_memory(out, sample) for sample in call.samples):
         raise ValueError("out must not overlap X or Y")
-    return np.asarray(out)
+    checked: Array = out if is_on_device(out) else np.asarray(out)
+    return checked

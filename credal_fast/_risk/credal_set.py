@@ -293,7 +293,7 @@ class CredalSet:
         if precision is None and self._x.dtype == FLOAT64:
             precision = "float64"
         backend, threads = own_backend if backend is None else backend, own_threads if threads is None else threads
-        return Call(samples, backend, threads, precision, progress, self._columns)
+        return Call(samples, backend, threads, precision, progress, self._columns, self._x)
 
     def _rows(self, job: Job) -> Array:
         if job.dtype == FLOAT64 or self._x.dtype == job.dtype:

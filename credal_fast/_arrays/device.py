@@ -1,0 +1,58 @@
+"""Arrays on a CUDA device. Inside the package they are CuPy arrays, whichever library they came from."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+INSTALL_CUPY = "pip install cupy-cuda13x, or cupy-cuda12x for CUDA 12"
+
+
+def is_on_device(value: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+def device_scope(array: Any) -> AbstractContextManager[object]:
+    """Makes the array's device the current one, which is where CuPy allocates and computes."""
+    return sys.modules["cupy"].cuda.Device(array.device.id) if is_on_device(array) else nullcontext()
+
+
+def place_of(array: Any) -> str:
+    return f"on CUDA device {array.device.id}" if is_on_device(array) else "on the host"
+
+
+def require_one_place(arrays: Mapping[str, Any]) -> None:
+    (first, place), *others = ((name, place_of(array)) for name, array in arrays.items())
+    for name, own in others:
+        if own != place:
+            raise ValueError(f"{first} is {place}, but {name} is {own}; move them to one place")
+
+
+def beside(values: Any, array: Any) -> Any:
+    """Host values, copied to the device of `array` if that has one."""
+    if not is_on_device(array):
+        return values
+    with device_scope(array):
+        return sys.modules["cupy"].asarray(values)
+
+
+def from_cuda_tensor(tensor: Any, name: str) -> Any:
+    """The same memory. DLPack makes CuPy's stream wait for torch's, which `cupy.asarray` would not."""
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        raise RuntimeError(
+            f"{name} is a CUDA tensor, which needs CuPy: {INSTALL_CUPY}; or pass {name}.cpu()"
+        ) from error
+    with sys.modules["torch"].cuda.device(tensor.device):  # torch exports from its current device only
+        return cupy.from_dlpack(tensor.detach().resolve_conj().resolve_neg())
+
+
+def finish_queued_work(array: Any) -> None:
+    """Wait for CuPy's current stream, so that any other stream may then write the inputs or read the results."""
+    with device_scope(array):
+        sys.modules["cupy"].cuda.get_current_stream().synchronize()

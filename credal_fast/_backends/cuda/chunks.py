@@ -1,0 +1,69 @@
+"""Samples in chunks of rows, so that the device memory of a call does not grow with them.
+
+Chunks depend on the shapes alone, never on the free memory, so results repeat bit for bit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from credal_fast._arrays.convert import Array
+from credal_fast._backends.cuda.device import Device
+from credal_fast._backends.protocol import Job
+
+# The engine packs a chunk into at most about twice its size, and works on two chunks at a time.
+CHUNK_BYTES = 1 << 28
+_TILE_ROWS = 128
+
+
+class Pair(NamedTuple):
+    """Two chunks on the device. `y` is None where a symmetric matrix pairs a chunk with itself."""
+
+    rows: slice
+    columns: slice
+    x: Array
+    y: Array | None
+    job: Job
+
+
+def chunk_rows(row_bytes: int) -> int:
+    rows = max(1, CHUNK_BYTES // row_bytes)
+    return rows if rows < _TILE_ROWS else rows - rows % _TILE_ROWS
+
+
+def row_bytes(sample: Array, extra_values: int = 0) -> int:
+    return int(sample.shape[1] * sample.itemsize + 8 * extra_values)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def steps(job: Job, shares: list[float]) -> Iterator[Job]:
+    """As `Job.split`, in linear time. Each step is reported as it ends, since a short one reports nothing itself."""
+    report, total, done = job.report, sum(shares), 0.0
+    for share in shares:
+        if report is None:
+            yield job
+            continue
+        yield job._replace(report=lambda part, start=done, size=share: report((start + part * size) / total))  # type: ignore[misc]
+        done += share
+        report(done / total)
+
+
+def pairs(device: Device, x: Array, y: Array | None, size: int, job: Job) -> Iterator[Pair]:
+    """Every pair of chunks, row by row. Without y, those on and above the diagonal of x against itself."""
+    other = x if y is None else y
+    places = [
+        (rows, columns)
+        for rows in spans(len(x), size)
+        for columns in spans(len(other), size)
+        if y is not None or columns.start >= rows.start
+    ]
+    shares = [(rows.stop - rows.start) * (columns.stop - columns.start) for rows, columns in places]
+    held, chunk = None, x
+    for step, (rows, columns) in zip(steps(job, shares), places, strict=True):
+        if rows != held:
+            held, chunk = rows, device.put(x[rows])
+        yield Pair(rows, columns, chunk, None if y is None and rows == columns else device.put(other[columns]), step)

@@ -1,0 +1,84 @@
+"""Single calls of the engine on the current device, on CuPy's current stream and with CuPy's allocator.
+
+Samples and outputs are CuPy arrays. Weights, orders and right-hand sides may be anywhere. A call has finished when it
+returns.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.device import is_on_device
+from credal_fast._backends.protocol import Job, Metric, Terms
+
+
+class Device(NamedTuple):
+    extension: Any
+    cupy: Any
+    tensor_cores: bool
+
+    def put(self, array: Any) -> Any:
+        """The array on the device; a copy only if it is on the host."""
+        return array if is_on_device(array) else self.cupy.asarray(np.ascontiguousarray(array))
+
+    def first_nonfinite_row(self, x: Array, job: Job) -> int:
+        return int(self.extension.first_nonfinite_row(_layout(x), self._options(job)))
+
+    def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
+        self.extension.gram(terms, _layout(x), None if y is None else _layout(y), _layout(out), self._options(job))
+
+    def cross_sum(self, terms: Terms, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
+        wx, wy = self._vector(wx, FLOAT64), self._vector(wy, FLOAT64)
+        options = self._options(job)
+        return float(self.extension.cross_sum(terms, _layout(x), _layout(y), _address(wx), _address(wy), options))
+
+    def self_sums(self, terms: Terms, x: Array, w: Array | None, job: Job) -> tuple[float, float]:
+        w = self._vector(w, FLOAT64)
+        sums: tuple[float, float] = self.extension.self_sums(terms, _layout(x), _address(w), self._options(job))
+        return sums
+
+    def product(self, terms: Terms, x: Array, y: Array, v: Array | None, job: Job) -> Array:
+        """K(x, y) @ v. Without v, two columns: the row sums of K and of its squared entries."""
+        out: Array = self.cupy.empty((len(x), 2 if v is None else v.shape[1]), FLOAT64)
+        if v is None:
+            self.extension.row_moments(terms, _layout(x), _layout(y), _layout(out), self._options(job))
+        else:
+            placed = self.put(v)
+            self.extension.product(terms, _layout(x), _layout(y), _layout(placed), _layout(out), self._options(job))
+        return out
+
+    def paired(
+        self, terms: Terms, x: Array, y: Array, orders: tuple[Array | None, Array | None], size: int | None, job: Job
+    ) -> Array:
+        """Block sums, or without a size linear terms. An order may list just some rows; all terms must then be whole."""
+        x_order, y_order = (self._vector(order, np.dtype(np.int64)) for order in orders)
+        rows = size or 2
+        count = min(len(x if x_order is None else x_order), len(y if y_order is None else y_order)) // rows
+        out: Array = self.cupy.empty((count, 5) if size else (count,), FLOAT64)
+        if count > 0:
+            compute = self.extension.block_sums if size else self.extension.linear_terms
+            samples = _layout(x), _layout(y), _address(x_order), _address(y_order)
+            compute(terms, *samples, count, rows, _address(out), self._options(job))
+        return out
+
+    def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
+        return float(self.extension.median_distance(metric, _layout(x), self._options(job)))
+
+    def _vector(self, values: Array | None, dtype: np.dtype) -> Any:
+        return None if values is None else self.cupy.ascontiguousarray(self.put(values), dtype)
+
+    def _options(self, job: Job) -> tuple[Any, ...]:
+        cuda = self.cupy.cuda
+        return job.dtype == FLOAT64, self.tensor_cores, cuda.get_current_stream().ptr, cuda.alloc, job.report
+
+
+def _address(array: Any) -> int:
+    return 0 if array is None else int(array.data.ptr)
+
+
+def _layout(array: Any) -> tuple[int, ...]:
+    size = array.itemsize
+    return (array.data.ptr, size, *array.shape, *(stride // size for stride in array.strides))

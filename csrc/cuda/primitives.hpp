@@ -1,0 +1,33 @@
+// What the engine computes, on checked arguments. Pointers and views are on the device, and null weights are ones.
+// Results are complete, and known to be finite, after Run::finish.
+#pragma once
+
+#include "cuda/pack.hpp"
+
+namespace credal_fast::cuda {
+
+// A null y stands for x, and makes `out` exactly symmetric.
+void store_gram(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const MutableMatrixView& out);
+
+// One row of `out` for each batch: the sum over all pairs, or without y the sums over i != j and over i == j.
+// Weights are for a single batch.
+void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const double* x_weights,
+                 const double* y_weights, const MutableMatrixView& out);
+
+// The same for whole samples, on the host. With y, `off_diagonal` is the sum over all pairs.
+SelfSums sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,
+                   const double* y_weights);
+
+// out = K v. Without v, the two columns of `out` are the row sums of K and of its squared entries.
+void multiply(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const MatrixView* v,
+              const MutableMatrixView& out);
+
+// The terms of the linear estimator, one for each batch of 2 rows.
+void linear_terms(Run& run, const Prepared& plan, const Sample& x, const Sample& y, double* out);
+
+// The five numbers of a BlockSums for each batch.
+void block_sums(Run& run, const Prepared& plan, const Sample& x, const Sample& y, double* out);
+
+double select_median(Run& run, const MatrixView& x, Metric metric);
+
+}  // namespace credal_fast::cuda

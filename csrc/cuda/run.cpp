@@ -1,0 +1,109 @@
+#include "cuda/run.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace credal_fast::cuda {
+namespace {
+
+int device_of(const void* pointer, const char* name) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer), "looking up a pointer");
+  require(attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged, name,
+          " must be in device memory");
+  return attributes.device;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // it is reported here, so the caller's next check should not find it again
+  const std::string message = std::string("CUDA failed while ") + action + ": " + cudaGetErrorString(status) + " (" +
+                              cudaGetErrorName(status) + ")";
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  throw Error(message);
+}
+
+int device_count() {
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "looking for devices");
+  return count;
+}
+
+Run::Run(const Options& options, const MatrixView& sample, const char* name) : options_(options) {
+  detail::require_shape(sample, name, sample.rows(), sample.cols());
+  check(cudaGetDevice(&previous_device_), "looking for the current device");
+  device_ = device_of(sample.data(), name);
+  check(cudaSetDevice(device_), "selecting the device");
+}
+
+// A call that succeeds has checked the stream in finish. On any other, an exception is already on its way.
+Run::~Run() {
+  release(0);
+  flag_.reset();
+  if (previous_device_ != device_) cudaSetDevice(previous_device_);
+}
+
+void Run::require_on_device(const void* pointer, const char* name) const {
+  const int device = device_of(pointer, name);
+  require(device == device_, name, " is on device ", device, ", but the first sample is on device ", device_);
+}
+
+int* Run::overflow_flag() {
+  if (!flag_) {
+    flag_ = obtain(sizeof(int));
+    check(cudaMemsetAsync(flag_.get(), 0, sizeof(int), stream()), "clearing memory");
+  }
+  return static_cast<int*>(flag_.get());
+}
+
+void Run::finish() {
+  if (!flag_) return wait();
+  if (download(overflow_flag(), 1)[0] != 0) detail::throw_overflow();
+}
+
+void Run::begin_step(double share) {
+  step_start_ = next_start_;
+  step_share_ = share;
+  next_start_ += share;
+}
+
+void Run::report(double fraction) {
+  if (!options_.progress) return;
+  wait();
+  options_.progress(std::min(1.0, step_start_ + step_share_ * fraction));
+}
+
+void Run::wait() { check(cudaStreamSynchronize(stream()), "running a kernel"); }
+
+// A kernel's failure is sticky, so the next checked call reports what this wait ignores.
+void Run::release(std::size_t kept) noexcept {
+  cudaStreamSynchronize(stream());
+  workspace_.resize(kept);
+}
+
+std::shared_ptr<void> Run::obtain(std::size_t bytes) const {
+  if (options_.allocate) {
+    std::shared_ptr<void> memory = options_.allocate(bytes);
+    if (!memory) throw OutOfMemory("the allocator refused " + std::to_string(bytes) + " bytes of device workspace");
+    require(reinterpret_cast<std::uintptr_t>(memory.get()) % 16 == 0, "allocate must align its memory to 16 bytes");
+    return memory;
+  }
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), ("allocating " + std::to_string(bytes) + " bytes of workspace").c_str());
+  return {memory, [](void* pointer) { cudaFree(pointer); }};
+}
+
+void* Run::allocate_bytes(std::size_t bytes) { return workspace_.emplace_back(obtain(bytes)).get(); }
+
+const void* Run::upload_bytes(const void* values, std::size_t bytes) {
+  const auto* first = static_cast<const char*>(values);
+  const auto copy = std::make_shared<std::vector<char>>(first, first + bytes);
+  workspace_.push_back(copy);
+  void* memory = allocate_bytes(bytes);
+  check(cudaMemcpyAsync(memory, copy->data(), bytes, cudaMemcpyHostToDevice, stream()), "copying to the device");
+  return memory;
+}
+
+}  // namespace credal_fast::cuda

@@ -1,0 +1,77 @@
+// The shared metrics and profiles, on the registers of one thread.
+#pragma once
+
+#include "cuda/matrix.cuh"
+#include "cuda/plan.hpp"
+
+namespace credal_fast::cuda {
+
+struct DeviceMath {
+  static CF_DEVICE float exp2(float t) { return ptx::exp2_approximate(t); }
+  static CF_DEVICE double exp2(double t) { return ::exp2(t); }
+  static CF_DEVICE float log1p(float z) { return ::log1pf(z); }
+  static CF_DEVICE double log1p(double z) { return ::log1p(z); }
+  static CF_DEVICE float sqrt(float z) { return ::sqrtf(z); }
+  static CF_DEVICE double sqrt(double z) { return ::sqrt(z); }
+  static CF_DEVICE float abs(float z) { return ::fabsf(z); }
+  static CF_DEVICE double abs(double z) { return ::fabs(z); }
+  template <class T>
+  static CF_DEVICE T min(T a, T b) {
+    return smaller(a, b);
+  }
+};
+
+template <class T>
+CF_DEVICE const T* multipliers_of(const DevicePlan& plan, const DeviceGroup& group) {
+  if constexpr (sizeof(T) == 4) {
+    return plan.float_multipliers + group.first_feature;
+  } else {
+    return plan.multipliers + group.first_feature;
+  }
+}
+
+template <Metric M>
+struct MetricTag {
+  static constexpr Metric value = M;
+};
+
+// Calls visit(MetricTag<metric>()). A plan never asks for dot products in float32.
+template <class T, class Visit>
+CF_DEVICE void visit_metric(Metric metric, Visit&& visit) {
+  if (metric == Metric::squared_l2) {
+    visit(MetricTag<Metric::squared_l2>());
+  } else if (metric == Metric::l1) {
+    visit(MetricTag<Metric::l1>());
+  } else if constexpr (sizeof(T) == 8) {
+    visit(MetricTag<Metric::dot>());
+  }
+}
+
+template <class T, int Count>
+CF_DEVICE void clear(T (&values)[Count]) {
+  CF_UNROLL
+  for (int i = 0; i < Count; ++i) values[i] = 0;
+}
+
+// values += weight * profile(factor * s)
+template <class T, int Count>
+CF_DEVICE void add_stage(const Stage& stage, const T (&s)[Count], T (&values)[Count]) {
+  const auto weight = static_cast<T>(stage.weight), factor = static_cast<T>(stage.factor);
+  const auto shape = static_cast<T>(stage.shape), offset = static_cast<T>(stage.offset);
+  detail::visit_profile(stage.profile, [&](auto tag) {
+    constexpr detail::Profile kProfile = decltype(tag)::value;
+    if constexpr (sizeof(T) == 8 || kProfile != detail::Profile::power) {
+      CF_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        values[i] += weight * detail::profile_value<kProfile, DeviceMath>(factor * s[i], shape, offset);
+      }
+    }
+  });
+}
+
+template <class T, int Count>
+CF_DEVICE void add_stages(const DevicePlan& plan, const DeviceGroup& group, const T (&s)[Count], T (&values)[Count]) {
+  for (int stage = 0; stage < group.stages; ++stage) add_stage(plan.stages[group.first_stage + stage], s, values);
+}
+
+}  // namespace credal_fast::cuda

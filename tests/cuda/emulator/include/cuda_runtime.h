@@ -1,0 +1,98 @@
+// Stands in for the CUDA headers, so that a host compiler builds csrc/cuda as it is. It declares what that code uses,
+// with the signatures of the real runtime, and no more.
+#pragma once
+
+#include <math.h>
+
+#include <cstddef>
+#include <cstring>
+#include <functional>
+
+#include "../device.hpp"
+
+#define CUDART_VERSION 13000
+
+#define __global__
+#define __device__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __launch_bounds__(...)
+
+#define threadIdx (::emulator::thread_index)
+#define blockIdx (::emulator::block_index)
+#define __syncthreads() static_cast<void>(::emulator::barrier(false, __FILE__, __LINE__))
+#define __syncthreads_or(vote) ::emulator::barrier(vote, __FILE__, __LINE__)
+
+template <class To, class From>
+To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+inline unsigned __float_as_uint(float value) { return same_bits<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
+inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int bits) {
+  return static_cast<T>(emulator::shuffle_xor(mask, value, bits));
+}
+
+// Integers only: an atomic on floating-point values must not compile.
+inline void atomicAdd(unsigned* to, unsigned value) { *to += value; }
+inline void atomicAdd(unsigned long long* to, unsigned long long value) { *to += value; }
+inline void atomicMin(unsigned long long* to, unsigned long long value) { *to = value < *to ? value : *to; }
+
+enum cudaError_t {
+  cudaSuccess = 0,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorInvalidConfiguration = 9,
+  cudaErrorInsufficientDriver = 35,
+  cudaErrorNoDevice = 100,
+  cudaErrorLaunchFailure = 719,
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
+using cudaStream_t = struct CUstream_st*;
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
+struct dim3 {
+  explicit dim3(unsigned size) : x(size) {}
+  unsigned x;
+};
+
+const char* cudaGetErrorName(cudaError_t status);
+const char* cudaGetErrorString(cudaError_t status);
+cudaError_t cudaGetLastError();
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer);
+cudaError_t cudaMalloc(void** pointer, std::size_t bytes);
+cudaError_t cudaFree(void* pointer);
+cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+
+namespace emulator {
+cudaError_t describe_kernel(cudaFuncAttributes* attributes);
+cudaError_t queue_launch(std::function<void()> kernel, dim3 grid, dim3 block, std::size_t shared, cudaStream_t stream);
+}  // namespace emulator
+
+template <class Arguments>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*)(Arguments)) {
+  return emulator::describe_kernel(attributes);
+}
+
+template <class Arguments>
+cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 grid, dim3 block, void** arguments, std::size_t shared,
+                             cudaStream_t stream) {
+  const Arguments copy = *static_cast<const Arguments*>(arguments[0]);
+  return emulator::queue_launch([kernel, copy] { kernel(copy); }, grid, block, shared, stream);
+}
