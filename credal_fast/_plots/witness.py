@@ -19,7 +19,7 @@ def plot_witness(ax: Any, source: Array, target: Array, rows: Array, deviations:
         figure = whole.figure
         whole.remove()
         ax = figure.subplots(1, 2)
-    if not np.iterable(ax) or len(ax) != 2:
+    if not hasattr(ax, "__len__") or len(ax) != 2:
         raise TypeError(f"ax must be a pair of Matplotlib axes, got {type(ax).__name__}")
     left, right = (axes(one, (0, 0)) for one in ax)
     _histograms(left, source, target, rows)
@@ -34,11 +34,11 @@ def _histograms(ax: Any, source: Array, target: Array, rows: Array) -> None:
         ax.hist(values, edges, weights=np.full(len(values), 1 / len(values)), color=colour, alpha=0.55, label=name)
     label = f"{len(rows)} most shifted target rows"
     ax.plot(target[rows], np.zeros(len(rows)), "^", color="black", clip_on=False, zorder=3, label=label)
-    ax.axvline(0, color="dimgray", linewidth=1)
+    ax.axvline(0, ymax=0.78, color="dimgray", linewidth=1)
     ax.set(xlabel="← target is denser          witness          source is denser →", ylabel="share of rows")
     ax.set_title("The witness at each row", fontsize="medium")
     ax.locator_params(axis="x", nbins=6)
-    ax.margins(y=0.25)
+    ax.margins(y=0.3)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(loc="upper left", frameon=False, fontsize="small")
 

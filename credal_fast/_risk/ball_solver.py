@@ -44,8 +44,8 @@ def maximise(
     max_products: int,
     report: Callable[[float], None] | None = None,
 ) -> Bracket:
-    """For values in [0, 1]. `multiply(v)` is K @ v, each entry within `kernel_error` ‖v‖₁ of the true one."""
-    rows = len(values)
+    """For values and a K in [0, 1]. `multiply(v)` is K @ v, each entry within `kernel_error` ‖v‖₁ of the true one."""
+    rows, radius = len(values), min(radius, 2.0)  # a radius of sqrt(2) already holds every reweighting
     uniform = np.full(rows, 1 / rows)
     mean = float(values.mean())
     lower, upper, best = mean, float(values.max()), uniform
@@ -117,6 +117,6 @@ def onto_simplex(point: Array) -> Array:
     point = point - point.max()
     descending = -np.sort(-point[point > -1])  # an entry 1 below the largest gets no weight
     levels = (descending.cumsum() - 1) / np.arange(1, len(descending) + 1)
-    weights = np.maximum(point - levels.max(), 0.0)
+    weights: Array = np.maximum(point - levels.max(), 0.0)
     weights /= weights.sum()
     return weights

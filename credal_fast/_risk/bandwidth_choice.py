@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import Array
+from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -67,6 +67,7 @@ def cross_validate_bandwidth(
     """The bandwidth at which kernel ridge regression predicts the losses best, by leave-one-out error.
 
     A risk interval assumes that the expected loss is a smooth function under the kernel, so that is what is tuned.
+    Equal rows count as one, with their mean loss.
     The choice spends some source rows: go on with those in the result's `kept`. If no candidate predicts better than
     the mean loss does, this warns and returns the median distance.
 
@@ -105,8 +106,9 @@ def cross_validate_bandwidth(
         assert median.sigma is not None
         sigmas = [median.sigma * factor for factor in multiples]
         explained = [0.0] * len(sigmas)
+        # Losses of at most 1 in size, so that no square overflows.
+        x, values = _distinct(x, values / (np.abs(values).max() or 1.0), describe(median, call.columns)[0].columns)
         if values.min() < values.max():
-            values = values / np.abs(values).max()  # so that no square overflows
             for index, job in enumerate(call.job.split(*[1] * len(sigmas))):
                 terms = describe(median._replace(sigma=sigmas[index]), call.columns)
                 explained[index] = 1 - ridge.leave_one_out(terms, x, values, job).error / ridge.constant_error(values)
@@ -115,6 +117,15 @@ def cross_validate_bandwidth(
             warn(f"no bandwidth predicts the losses better than their mean on {len(used)} rows; using the median")
         chosen = median._replace(sigma=sigmas[best]) if explained[best] > 0 else median
         return BandwidthChoice(chosen, used, kept, tuple(sigmas), tuple(explained))
+
+
+def _distinct(x: Array, values: Array, columns: tuple[int, ...] | None) -> tuple[Array, Array]:
+    """One row, with their mean value, for each set of equal rows. A tiny bandwidth would win by recalling the twin."""
+    seen = to_host(x if columns is None else x[:, list(columns)])
+    _, first, groups, sizes = np.unique(seen, axis=0, return_index=True, return_inverse=True, return_counts=True)
+    groups = groups.ravel()
+    # Around each set's first value, so that equal values stay exactly equal.
+    return x[first], values[first] + np.bincount(groups, values - values[first][groups]) / sizes
 
 
 def _count(rows: int | None, available: int) -> int:

@@ -90,7 +90,7 @@ def shifted_rows(
     --------
     >>> import credal_fast as cf
     >>> cf.shifted_rows([0, 1, 2, 3], [0, 9, 2, 9.1], kernel=cf.Gaussian(1.0), count=2).target_rows.tolist()
-    [1, 3]
+    [3, 1]
     """
     kernel, count = as_kernel(kernel), scalars.integer(count, "count", 1)
     if not kernel.bounded:
