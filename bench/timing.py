@@ -1,0 +1,56 @@
+"""Interleaved timing: contenders take turns, so that a slow spell of the machine hits them all."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+# BLAS and OpenMP threads spin for a while after a call, and would compete with the next contender.
+_SETTLE_SECONDS = 0.15
+_TURN_SECONDS = 0.25
+# A contender slower than this is timed once.
+_SLOW_SECONDS = 4.0
+
+
+@dataclass
+class Contest:
+    """`ours` against the best of `rivals`; `others` are only shown. All return the same value, within `tolerance`.
+
+    `work` is how many times the rivals' work ours does. Where the values differ by design, `tolerance` is None.
+    """
+
+    ours: Callable[[], Any]
+    rivals: dict[str, Callable[[], Any]]
+    target: float
+    others: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    tolerance: float | None = 2e-5
+    work: float = 1.0
+
+    def contenders(self) -> dict[str, Callable[[], Any]]:
+        return {"ours": self.ours, **self.rivals, **self.others}
+
+    def check(self, name: str, value: Any, ours: Any) -> None:
+        """Raise unless a contender's value agrees with ours: a fast wrong answer is no result."""
+        if self.tolerance is not None:
+            np.testing.assert_allclose(value, ours, rtol=0, atol=self.tolerance, err_msg=f"{name} disagrees")
+
+
+def interleaved_seconds(calls: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+    """The median over rounds of each call's mean time within its turn."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            if times[name] and times[name][0] > _SLOW_SECONDS:
+                continue
+            time.sleep(_SETTLE_SECONDS)
+            start, count = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - start) < _TURN_SECONDS:
+                call()
+                count += 1
+            times[name].append(elapsed / count)
+    return {name: statistics.median(values) for name, values in times.items()}
