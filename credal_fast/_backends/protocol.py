@@ -74,6 +74,30 @@ class Job(NamedTuple):
         return [step(sum(shares[:index]), share) for index, share in enumerate(shares)]
 
 
+class LabelSums(NamedTuple):
+    """Sums over the ordered pairs i ≠ j, for each kernel and each label vector a. They are on the host."""
+
+    within: Array
+    """Σ a_i a_j k_ij, of shape (kernels, vectors)."""
+    marginal: Array
+    """Σ a_i k_ij, of the same shape."""
+    total: Array
+    """Σ k_ij, of shape (kernels,)."""
+    squares: Array
+    """Σ k_ij², of the same shape."""
+
+
+class Gradient(NamedTuple):
+    """Where a kernel has a kink (coincident rows; for the Laplacian, equal entries), its derivative is taken as 0."""
+
+    values: Array
+    """Shape (m,)."""
+    rows: Array
+    """The derivative by the row x_i, with y held fixed even where it is x. Shape (m, d)."""
+    log_sigmas: Array
+    """The derivative by the log of each term's sigma, or 0 if it has none. Shape (m, terms)."""
+
+
 class Packed(Protocol):
     """A sample y and a kernel, prepared for many calls at the dtype of the job that packed them."""
 
@@ -123,6 +147,22 @@ class Backend(Protocol):
         Block g holds the rows order[g * size : (g + 1) * size]. The sums are `self_sums` of the x block (two numbers),
         `self_sums` of the y block (two), and their `cross_sum`.
         """
+
+    def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
+        """`count` uniform label vectors with `ones` bits set, as `_backends.random` defines them, on the host.
+
+        The array is uint32, of shape (ceil(rows / 32), count): row i of vector b is bit i % 32 of entry [i // 32, b].
+        """
+
+    def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
+        """Sums of K(z, z) over the groups of each label vector. Each kernel value is computed once.
+
+        `labels` is laid out as `random_labels` returns it, with no bit set beyond the last row. With `separate`, each
+        term is a kernel of its own, and terms that share a metric share its pass.
+        """
+
+    def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
+        """Σ_j w_j k(x_i, y_j) for each row i, with its derivatives. Without y, the sum is over the other rows of x."""
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         """`numpy.median` of the positive float64 distances between rows, or 0 if all rows are equal."""

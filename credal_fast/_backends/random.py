@@ -2,6 +2,9 @@
 
 `Backend.permutation(count, seed, stream)` is the inside-out Fisher-Yates shuffle on the words of that generator:
 for i = 0, 1, ..., with j = (word_i * (i + 1)) >> 64, it sets order[i] = order[j] and then order[j] = i.
+
+Vector b of `Backend.random_labels(rows, ones, count, seed)` is Floyd's sample on the stream FIRST_LABEL_STREAM + b: for
+i = rows - ones, ..., rows - 1, with j = (next word * (i + 1)) >> 64, it sets bit j, or bit i if bit j is already set.
 """
 
 from __future__ import annotations
@@ -9,6 +12,8 @@ from __future__ import annotations
 from enum import IntEnum, unique
 
 import numpy as np
+
+FIRST_LABEL_STREAM = 1 << 32
 
 
 @unique
