@@ -84,7 +84,7 @@ def _search(terms: Terms, x: Array, y: Array, cross: Array, own: float, job: Job
 
 def _low_rank(terms: Terms, x: Array, y: Array, own: float, job: Job, seed: int) -> _Problem:
     """The problem with the source's embeddings projected on those of a few of its rows (Nyström's method)."""
-    count = max(1, min(_LANDMARKS, _LOW_RANK_VALUES // len(x)))
+    count = max(1, min(len(x), _LANDMARKS, _LOW_RANK_VALUES // len(x)))
     landmarks = x[np.sort(generator(seed, Stream.LANDMARKS).choice(len(x), count, replace=False))]
     job, quiet = job._replace(dtype=FLOAT64), job._replace(dtype=FLOAT64, report=None)
     block = np.empty_like(x, dtype=FLOAT64, shape=(len(x), count), order="C")
