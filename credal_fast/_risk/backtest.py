@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from credal_fast._arrays.samples import as_samples, as_vector
 from credal_fast._backends.progress import Progress, open_meter
@@ -38,16 +39,16 @@ class Backtest:
     @property
     def coverage(self) -> float:
         """The share of batches whose interval held."""
-        return statistics.fmean(self.held)
+        return float(np.mean(self.held))
 
     @property
     def median_width(self) -> float:
-        return statistics.median(c.upper - c.lower for c in self.certificates)
+        return float(np.median([c.upper - c.lower for c in self.certificates]))
 
     @property
     def vacuous_share(self) -> float:
         """The share of batches whose upper end was the top of the loss range."""
-        return statistics.fmean(c.vacuous for c in self.certificates)
+        return float(np.mean([c.vacuous for c in self.certificates]))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""
