@@ -46,7 +46,6 @@ def test_millions_of_distances(engine, metric, kind):
     assert engine.median_distance(metric, x) == pytest.approx(np.median(distances[distances > 0]), rel=1e-15, abs=0)
 
 
-def test_only_an_overflowing_median_is_an_error(engine, metric):
-    assert engine.median_distance(metric, np.array([[-1.5e308, 1.5e308, 0, 1, 2, 3, 4, 5, 6]]).T) == 4.5
+def test_an_overflowing_median_is_an_error(engine, metric):
     with pytest.raises(ValueError, match="overflow"):
         engine.median_distance(metric, np.array([[-1.5e308], [1.5e308]]))

@@ -12,7 +12,7 @@ from credal_fast._backends.numba.backend import NumbaBackend
 from credal_fast._backends.numba.boxes import Grid
 from credal_fast._backends.numba.thread_count import cgroup_quota
 from credal_fast._backends.numba.threads import run_tasks
-from credal_fast._backends.protocol import Job
+from credal_fast._backends.protocol import Job, Term
 from tests import oracle
 from tests.backends.process import ROOT, run
 
@@ -44,22 +44,17 @@ def test_results_are_merged_in_order_when_tasks_finish_out_of_order():
             later_task_done.set()
         return -task
 
-    run_tasks(range(50), 50, lambda: work, lambda task, result: merged.append((task, result)), job(2))
+    run_tasks(range(50), 50, lambda cancelled: work, lambda task, result: merged.append((task, result)), job(2))
     assert merged == [(task, -task) for task in range(50)]
 
 
 def test_an_error_on_a_helper_thread_reaches_the_caller():
-    failed = threading.Event()
-
     def work(task):
-        if threading.current_thread() is threading.main_thread():
-            assert failed.wait(60)
-        else:
-            failed.set()
+        if task == 7:
             raise MemoryError
 
     with pytest.raises(MemoryError):
-        run_tasks(range(50), 50, lambda: work, lambda task, result: None, job(2))
+        run_tasks(range(50), 50, lambda cancelled: work, lambda task, result: None, job(2))
     assert not [thread for thread in threading.enumerate() if thread.name == "credal_fast"]
 
 
@@ -79,6 +74,23 @@ def test_every_narrowing_step_of_the_median(monkeypatch, seed):
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 3, (9 + seed, 1)) + rng.random((9 + seed, 1)) * [0, 1e-15, 1e-9, 1e-3][seed % 4]
     assert median.median_distance("manhattan", x, job()) == oracle.median_distance(x, "manhattan")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_distances_that_overflow_do_not_disturb_the_median(metric):
+    x = np.array([[-1.5e308, 1.5e308, 0, 1, 2, 3, 4, 5, 6]]).T
+    assert NumbaBackend().median_distance(metric, x, job()) == 4.5
+
+
+def test_a_cancelled_task_stops_in_its_first_tile():
+    def report(fraction):
+        raise TimeoutError
+
+    x = np.broadcast_to(1.0, (96, 2_000_000))  # one tile, which takes seconds
+    out = np.zeros((96, 96))
+    with pytest.raises(TimeoutError):
+        NumbaBackend().gram((Term("laplacian"),), x, x, out, job()._replace(report=report))
+    assert not out.any()
 
 
 def test_the_high_product_of_large_words():

@@ -85,14 +85,17 @@ class NumbaBackend:
         cost = plan.cost * _LINEAR_TERM_COST
         starts = range(0, count, max(1, task_size(count * cost) // cost))
 
-        def new_worker() -> Callable[[int], None]:
+        def new_worker(cancelled: Buffer) -> Callable[[int], None]:
             scratch = [Buffer.zeros(4 * pairs.LINEAR_BATCH, FLOAT64) for _ in range(2)]
-            return lambda start: pairs.linear_terms(
-                None, *operands, start, min(start + starts.step, count), *scratch, out
-            )
 
-        if count:
-            run_tasks(starts, len(starts), new_worker, lambda start, result: None, job)
+            def work(start: int) -> None:
+                pairs.linear_terms(None, *operands, start, min(start + starts.step, count), *scratch, out)
+
+            if not pairs.linear_terms.has(None):  # compile on the calling thread, where Ctrl-C can stop it
+                work(count)
+            return work
+
+        run_tasks(starts, len(starts), new_worker, lambda start, result: None, job, len(starts) <= 1)
         return _finite(out.array)
 
     def block_sums(

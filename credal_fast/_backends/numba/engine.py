@@ -55,6 +55,8 @@ def reduce_boxes(
                     if i == top:
                         pack_expansions(plan, work, columns, work.panel)
                     evaluate_tile(plan, work, rows, columns)
+                    if work.cancelled[0]:
+                        return
                     if sink.kind == STORE:
                         first += 0.0 if store(sink.out, values, rows, columns, symmetric) else 1.0
                         continue

@@ -42,6 +42,9 @@ class Entry:
         # Numba renews a cache when the function's own file changes, but not when a callee's does.
         function.__qualname__ += f"_{_source_digest()}"
 
+    def has(self, variant: object) -> bool:
+        return variant in self._variants
+
     def __call__(self, variant: object, *arguments: Any) -> Any:
         if variant not in self._variants:
             with _compiling:

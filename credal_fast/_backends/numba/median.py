@@ -12,8 +12,8 @@ from typing import TypeVar
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._backends.numba.boxes import Box, Grid
-from credal_fast._backends.numba.memory import Matrix
+from credal_fast._backends.numba.boxes import SHORTEST_TASK, Box, Grid
+from credal_fast._backends.numba.memory import Buffer, Matrix
 from credal_fast._backends.numba.plan import plan_distance
 from credal_fast._backends.numba.reductions import STORE, Sink
 from credal_fast._backends.numba.threads import run_tasks
@@ -105,8 +105,8 @@ def _scan(
     plan = plan_distance(metric, x.shape[1])
     grid = Grid(len(x), len(x), True, plan.cost + _SUMMARY_COST, _BOX_SIDE, _BOX_SIDE)
 
-    def new_worker() -> Callable[[Box], Summary]:
-        walker = Walker(plan, Matrix.of(x), Matrix.of(x), False, len(x))
+    def new_worker(cancelled: Buffer) -> Callable[[Box], Summary]:
+        walker = Walker(plan, Matrix.of(x), Matrix.of(x), False, len(x), cancelled)
 
         def work(box: Box) -> Summary:
             distances = np.empty((box.bottom - box.top, box.right - box.left))
@@ -120,4 +120,4 @@ def _scan(
 
         return work
 
-    run_tasks(grid, len(grid), new_worker, lambda box, summary: merge(summary), job)
+    run_tasks(grid, len(grid), new_worker, lambda box, summary: merge(summary), job, grid.work <= SHORTEST_TASK)

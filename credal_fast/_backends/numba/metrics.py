@@ -26,6 +26,8 @@ def _fill(plan: Tables, work: Scratch, p: int, method: int, x: Side, y: Side) ->
     first = plan.feature_start[p]
     width = plan.feature_start[p + 1] - first
     for skip in range(0, width, CHUNK):
+        if work.cancelled[0]:
+            return
         depth = min(CHUNK, width - skip)
         if method == EXPANSION:
             offset = (plan.packed_start[p] + skip) * TILE
@@ -68,6 +70,8 @@ def _expand(plan: Tables, work: Scratch, p: int, x: Side, y: Side) -> bool:
 @compiled
 def _add_extremes(plan: Tables, work: Scratch, p: int, term: int, x: Side, y: Side) -> None:
     for i in range(x.size):
+        if work.cancelled[0]:
+            return
         a = row_address(x.matrix, x.start + i)
         for j in range(y.size):
             if not plan.lowest[term] < work.metric[i * TILE + j] < plan.highest[term]:

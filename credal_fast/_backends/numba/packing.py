@@ -23,7 +23,7 @@ _ZEROS, _ONES = Buffer(np.zeros(CHUNK)), Buffer(np.ones(CHUNK))
 
 
 class Side(NamedTuple):
-    """The rows [start, start + count) of a sample, as one side of a tile, and where their expansion is packed."""
+    """The rows [start, start + size) of a sample, as one side of a tile, and where their expansion is packed."""
 
     matrix: Matrix
     start: int
@@ -33,7 +33,10 @@ class Side(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """In the plan's dtype, but for `centre`, `zeros`, `ones` and `sums`, which are float64."""
+    """In the plan's dtype, but for `centre`, `zeros`, `ones` and `sums`, which are float64.
+
+    Another thread sets the integer at `cancelled` when the result is no longer wanted.
+    """
 
     panel: int
     strip: int
@@ -51,6 +54,7 @@ class Scratch(NamedTuple):
     zeros: Pointer
     ones: Pointer
     sums: Pointer
+    cancelled: Pointer
 
 
 def strip_columns(plan: Plan) -> int:
@@ -59,7 +63,7 @@ def strip_columns(plan: Plan) -> int:
     return TILE * min(max(_STRIP_BYTES // tile_bytes, 1), _MOST_STRIP_TILES)
 
 
-def new_scratch(plan: Plan, columns: int) -> Scratch:
+def new_scratch(plan: Plan, columns: int, cancelled: Buffer) -> Scratch:
     """For boxes of at most this many columns."""
     tiles = -(-min(strip_columns(plan), columns) // TILE)
     depth = min(CHUNK, len(plan.tables.column.array))
@@ -68,7 +72,7 @@ def new_scratch(plan: Plan, columns: int) -> Scratch:
     working = [Buffer.zeros(size, plan.dtype) for size in sizes]
     centre, sums = Buffer.zeros(plan.packed_features, FLOAT64), Buffer.zeros(TILE, FLOAT64)
     panel = PANEL_BYTES // plan.dtype.itemsize
-    return Scratch._make((panel, tiles * TILE, plan.packed_features, *working, centre, _ZEROS, _ONES, sums))
+    return Scratch._make((panel, tiles * TILE, plan.packed_features, *working, centre, _ZEROS, _ONES, sums, cancelled))
 
 
 @compiled

@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._backends.numba.boxes import Box, Grid, task_size
+from credal_fast._backends.numba.boxes import SHORTEST_TASK, Box, Grid, task_size
 from credal_fast._backends.numba.engine import reduce_boxes
 from credal_fast._backends.numba.memory import Buffer, Matrix
 from credal_fast._backends.numba.packing import new_scratch, strip_columns
 from credal_fast._backends.numba.plan import Plan
-from credal_fast._backends.numba.reductions import PRODUCT_PANEL, Sink
+from credal_fast._backends.numba.reductions import PRODUCT_PANEL, SUM, Sink
 from credal_fast._backends.numba.threads import run_tasks
 from credal_fast._backends.numba.vector_loops import TILE
 from credal_fast._backends.protocol import Job
@@ -27,9 +27,11 @@ MOST_PRODUCT_COLUMNS = 1024
 class Walker:
     """One thread's engine."""
 
-    def __init__(self, plan: Plan, x: Matrix, y: Matrix, symmetric: bool, columns: int) -> None:
+    def __init__(self, plan: Plan, x: Matrix, y: Matrix, symmetric: bool, columns: int, cancelled: Buffer) -> None:
         self._dtype, self._symmetric = plan.dtype, symmetric
-        self._operands = plan.tables, new_scratch(plan, columns), x, y
+        self._operands = plan.tables, new_scratch(plan, columns, cancelled), x, y
+        if not reduce_boxes.has(plan.dtype):  # compile on the calling thread, where Ctrl-C can stop it
+            self.reduce(Sink(SUM), Box(0, 0, 0, 0), repeats=0)
 
     def reduce(self, sink: Sink, box: Box, repeats: int = 1, shift: int = 0) -> Array:
         """The (repeats, 2) totals."""
@@ -50,8 +52,8 @@ def walk(
     # Kahan's summation, since a large problem has millions of boxes.
     totals, excess = np.zeros((2, blocks, 2))
 
-    def new_worker() -> Callable[[tuple[int, Box]], Array]:
-        walker = Walker(plan, x, y or x, y is None, n)
+    def new_worker(cancelled: Buffer) -> Callable[[tuple[int, Box]], Array]:
+        walker = Walker(plan, x, y or x, y is None, n, cancelled)
 
         def work(task: tuple[int, Box]) -> Array:
             first, box = task
@@ -68,7 +70,7 @@ def walk(
         totals[rows] = total
 
     tasks = itertools.chain.from_iterable(zip(itertools.repeat(first), grid) for first in firsts)
-    run_tasks(tasks, len(firsts) * len(grid), new_worker, merge, job)
+    run_tasks(tasks, len(firsts) * len(grid), new_worker, merge, job, blocks * block_cost <= SHORTEST_TASK)
     return totals
 
 
@@ -97,8 +99,8 @@ def walk_product(plan: Plan, x: Array, y: Array | None, v: Array, kind: int, out
             packed[...] = plain
         return buffer
 
-    def new_worker() -> Callable[[Box], tuple[Sink, Array]]:
-        walker = Walker(plan, Matrix.of(x), Matrix.of(x if y is None else y), symmetric, len(v))
+    def new_worker(cancelled: Buffer) -> Callable[[Box], tuple[Sink, Array]]:
+        walker = Walker(plan, Matrix.of(x), Matrix.of(x if y is None else y), symmetric, len(v), cancelled)
         common = Sink(kind, panel=panel, panels=panels)
         if panel > 1:
             common = common._replace(wide_values=Buffer.zeros(TILE * TILE, FLOAT64))
@@ -129,7 +131,7 @@ def walk_product(plan: Plan, x: Array, y: Array | None, v: Array, kind: int, out
             for packed, plain in views:
                 plain += packed
 
-    run_tasks(grid, len(grid), new_worker, merge, job)
+    run_tasks(grid, len(grid), new_worker, merge, job, grid.work <= SHORTEST_TASK)
     return squares
 
 
