@@ -7,7 +7,7 @@ from typing import Any
 
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends import threadpool
-from credal_fast._backends.protocol import Job, Metric, Terms
+from credal_fast._backends.protocol import Gradient, Job, LabelSums, Metric, Terms
 
 # Equals kInterfaceVersion in csrc/python/cpu_module.cpp. Raise both when a binding changes.
 INTERFACE_VERSION = 1
@@ -89,6 +89,18 @@ class CppBackend:
     ) -> Array:
         result: Array = extension.block_sums(terms, x, y, x_order, y_order, size, _options(job))
         return result
+
+    def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
+        labels: Array = extension.random_labels(rows, ones, count, seed, _options(job))
+        return labels.reshape(-1, count)
+
+    def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
+        within, marginal, total, squares = extension.label_sums(terms, separate, z, labels, _options(job))
+        return LabelSums(within.reshape(len(total), -1), marginal.reshape(len(total), -1), total, squares)
+
+    def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
+        values, rows, log_sigmas = extension.gradient(terms, x, y, w, _options(job))
+        return Gradient(values, rows.reshape(x.shape), log_sigmas.reshape(len(x), -1))
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         return float(extension.median_distance(metric, x, _options(job)))

@@ -10,6 +10,8 @@ namespace credal_fast::detail {
 // The uses of a seed, as credal_fast/_backends/random.py numbers them.
 enum Stream : std::uint64_t { kShuffleX = 0, kShuffleY = 1, kBandwidthDirection = 2 };
 
+constexpr std::uint64_t kFirstLabelStream = std::uint64_t{1} << 32;
+
 CF_INLINE std::uint64_t multiply_high(std::uint64_t a, std::uint64_t b) {
 #if defined(__CUDA_ARCH__)
   return __umul64hi(a, b);

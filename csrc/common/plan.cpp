@@ -130,7 +130,7 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
       }
       require(term.scale.empty() || static_cast<Index>(term.scale.size()) == count, "the kernel's scale has ",
               term.scale.size(), " entries for ", count, " columns");
-      Group group{metric_of(term.family), term.columns, {}, {}};
+      Group group{metric_of(term.family), term.columns, {}, {}, {}};
       const double unit = has_bandwidth(term)             ? unit_from_bandwidth(term)
                           : term.family == Family::energy ? unit_from_data(term, group, count, ranges)
                                                           : 1;
@@ -143,6 +143,7 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
       units.push_back(unit);
     }
     plan.groups[g].stages.push_back(make_stage(term, *firsts[g], units[g]));
+    plan.groups[g].terms.push_back(&term - kernel.terms().data());
     plan.bounded &= has_bandwidth(term) && term.weight <= 1e12;
   }
   plan.needs_float64 = !std::all_of(plan.groups.begin(), plan.groups.end(), fits_float32);
@@ -150,7 +151,7 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
 }
 
 Plan make_distance_plan(Metric metric, const std::vector<double>& half_ranges) {
-  Group group{metric, {}, {}, {{Profile::identity, 1, 1, 0, 0}}};
+  Group group{metric, {}, {}, {{Profile::identity, 1, 1, 0, 0}}, {0}};
   const auto width = static_cast<Index>(half_ranges.size());
   const double unit = unit_from_data(Term(), group, width, half_ranges);
   // Raw differences use the exponent range best when one far outlier sets the unit.

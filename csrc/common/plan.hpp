@@ -15,6 +15,7 @@ struct Group {
   std::vector<Index> columns;       // empty: all
   std::vector<double> multipliers;  // one per column in use; they bring s to the order of 1
   std::vector<Stage> stages;
+  std::vector<Index> terms;  // for each stage, its place among the kernel's terms
 
   Index width() const { return static_cast<Index>(multipliers.size()); }
   Index column(Index k) const { return columns.empty() ? k : columns[k]; }

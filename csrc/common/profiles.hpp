@@ -52,6 +52,41 @@ CF_INLINE V profile_value(V z, [[maybe_unused]] T shape, [[maybe_unused]] T offs
   }
 }
 
+template <class V>
+struct ValueAndSlope {
+  V value, slope;
+};
+
+// f(z) and f'(z), for finite z. Where f has a kink, at z = 0, the slope is taken as 0. Math also supplies
+// inverse_or_zero(V), for arguments >= 0.
+template <Profile P, class Math, class V, class T>
+CF_INLINE ValueAndSlope<V> profile_with_slope(V z, T shape, T offset) {
+  const V value = profile_value<P, Math>(z, shape, offset);
+  if constexpr (P == Profile::exponential) {
+    return {value, value * T(-1 / kLog2E)};
+  } else if constexpr (P == Profile::matern12 || P == Profile::matern32 || P == Profile::matern52) {
+    const V r = Math::min(Math::sqrt(z), T(1000));
+    const V decay = Math::exp2(r * T(-kLog2E));
+    if constexpr (P == Profile::matern12) {
+      return {value, decay * T(-0.5) * Math::inverse_or_zero(r)};
+    } else if constexpr (P == Profile::matern32) {
+      return {value, decay * T(-0.5)};
+    } else {
+      return {value, (r + T(1)) * decay * T(-1.0 / 6)};
+    }
+  } else if constexpr (P == Profile::cauchy) {
+    return {value, -(value * value)};
+  } else if constexpr (P == Profile::rational_quadratic) {
+    return {value, value * -shape / (z + T(1))};
+  } else if constexpr (P == Profile::root) {
+    return {value, Math::inverse_or_zero(value) * T(0.5)};
+  } else {
+    V slope = z * T(0) + (P == Profile::power ? shape : T(1));
+    for (int done = 1; done < static_cast<int>(shape); ++done) slope = slope * (z + offset);
+    return {value, slope};
+  }
+}
+
 template <Profile P>
 struct ProfileTag {
   static constexpr Profile value = P;

@@ -34,6 +34,7 @@ struct Pass : Group {
     if (guard.usable && !(kinked && width() <= 8)) route = Route::expansion;
   }
 
+  Index packed_size(int rows) const { return ceil_div(width(), chain) * round_up(rows, kRowMultiple) * kStride; }
   Frame<T> raw_frame() const { return {nullptr, nullptr, width(), chain}; }
   Frame<T> frame(const T* centre) const {
     return route == Route::differences ? raw_frame() : Frame<T>{centre, typed_multipliers.data(), width(), chain};

@@ -20,6 +20,7 @@ constexpr int kRowMultiple = 24;
 constexpr int kLongestChain = 128;
 // Between the rows of a tile, and of a packed chain. Not a power of two, so that the rows spread over the cache's sets.
 constexpr int kStride = 144;
+constexpr int kTileValues = kTileRows * kStride;
 
 // How rows are mapped as they are packed: (x - centre) * multipliers. Without multipliers they are copied raw.
 template <class T>
@@ -69,12 +70,33 @@ struct Expanded {
   double sum;
 };
 
+// The bits of `count` label vectors, 32 rows of the sample to a word. The tile's first row starts a word.
+struct TileLabels {
+  const std::uint32_t* words;  // [word][vector]
+  std::int64_t count;
+  std::int64_t row, column;  // of the tile
+  int diagonal;              // entries with column - row <= diagonal are 0, and may be skipped
+};
+
+// One stage's share of a gradient, with w the columns' weights and k = weight * f(factor * s).
+template <class T>
+struct Derivative {
+  const T* s;
+  int rows, columns;
+  const T* weights;
+  std::int64_t skipped;  // row i leaves out the column i + skipped
+  bool accumulate;
+  T* slopes;          // the tile of w dk/ds, set or added to
+  double* values;     // per row: the sum of w k is added
+  double* stretches;  // per row: the sum of w s dk/ds is added
+};
+
 // Kernels read and write whole panels: a tile's columns up to the next multiple of `panel`.
 template <class T>
 struct TileKernels {
   int panel;
 
-  // Both also write -|u|² for each row, given multipliers. pack_rows then stores `factor` times u.
+  // Up to kTileColumns rows. Both also write -|u|² for each, if asked. pack_rows then stores `factor` times u.
   void (*pack_rows)(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms);
   void (*pack_columns)(const T* const* rows, int count, const Frame<T>& frame, T* packed, T* minus_norms);
 
@@ -88,11 +110,18 @@ struct TileKernels {
   // values = (accumulate ? values : 0) + the stage at s
   void (*profile)(const Stage& stage, const T* s, int rows, int columns, bool accumulate, T* values);
 
-  // These three add to `out`. Absent weights are ones.
+  // These add to `out`. Absent weights are ones. `step` is the distance between the rows of the panel.
   void (*row_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
   void (*column_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
-  void (*tile_times_panel)(const T* tile, int rows, int columns, const T* panel, double* out, std::int64_t out_stride);
+  void (*tile_times_panel)(const T* tile, int rows, int columns, const T* panel, int step, double* out,
+                           std::int64_t out_stride);
+  void (*label_forms)(const T* tile, int rows, int columns, const TileLabels& labels, double* out);
+  // out[i][k] -= the sum over j of slopes(i, j) times m (a - b) (squared_l2) or sign(a - b) (l1), on raw values.
+  void (*pull_differences)(Metric metric, const Operands<T>& operands, const T* multipliers, const T* slopes,
+                           double* out, std::int64_t out_stride);
+
   double (*sum_of_squares)(const T* tile, int rows, int columns);
+  void (*differentiate)(const Stage& stage, const Derivative<T>& derivative);
 };
 
 struct InstructionSet {

@@ -99,12 +99,13 @@ class WideProduct final : public Reduction<T> {
   }
 
   Index partial_size() const override { return kTileRows * padded_; }
+  double cycles_per_pair() const override { return static_cast<double>(padded_) * sizeof(T) / 64; }
 
   void add(TileMaker<T>& maker, const Place& place, const Task&, double* partial) override {
     const T* tile = maker.values(place);
     for (Index first = 0; first < padded_; first += panel_) {
       const T* panel = packed_.data() + first * length_ + place.column * panel_;
-      maker.kernels().tile_times_panel(tile, place.rows, place.columns, panel, partial + first, padded_);
+      maker.kernels().tile_times_panel(tile, place.rows, place.columns, panel, panel_, partial + first, padded_);
     }
   }
 

@@ -17,7 +17,7 @@ inline double scale_near(double magnitude) {
 // A column as T, divided by a power of two near its largest entry so that T's range is no limit.
 template <class T>
 struct Scaled {
-  Scaled(MatrixView matrix, Index column) : values(matrix.rows() + kTileColumns) {
+  Scaled(MatrixView matrix, Index column) : values(matrix.rows() > 0 ? matrix.rows() + kTileColumns : 0) {
     double largest = 0;
     for (Index i = 0; i < matrix.rows(); ++i) largest = std::max(largest, std::abs(matrix(i, column)));
     scale = scale_near(largest);

@@ -1,8 +1,6 @@
 // The reduction to one weighted sum.
 #pragma once
 
-#include <optional>
-
 #include "cpu/scaled.hpp"
 #include "cpu/walk.hpp"
 #include "credal_fast/sums.hpp"
@@ -12,32 +10,31 @@ namespace credal_fast::detail {
 template <class T>
 class WeightedSum final : public Reduction<T> {
  public:
-  WeightedSum(Span<double> row_weights, Span<double> column_weights) : row_weights_(row_weights) {
-    if (!column_weights.empty())
-      column_weights_.emplace(MatrixView(column_weights.data(), column_weights.size(), 1), 0);
-  }
+  WeightedSum(Span<double> row_weights, Span<double> column_weights)
+      : row_weights_(row_weights), column_weights_({column_weights.data(), column_weights.size(), 1}, 0) {}
 
   Index partial_size() const override { return 1; }
 
   void add(TileMaker<T>& maker, const Place& place, const Task&, double* partial) override {
-    if (row_weights_.empty() && !column_weights_) {
+    if (row_weights_.empty() && column_weights_.values.empty()) {
       *partial += maker.sum(place);
       return;
     }
     double rows[kTileRows] = {}, sum = 0;
     maker.kernels().row_dots(maker.values(place), place.rows, place.columns,
-                             column_weights_ ? column_weights_->values.data() + place.column : nullptr, rows);
+                             column_weights_.values.empty() ? nullptr : column_weights_.values.data() + place.column,
+                             rows);
     for (int i = 0; i < place.rows; ++i) sum += row_weights_.empty() ? rows[i] : rows[i] * row_weights_[place.row + i];
     *partial += sum;
   }
 
   void commit(const Task&, const double* partial) override { total_.add(*partial); }
 
-  double value() const { return checked_finite(total_.value() * (column_weights_ ? column_weights_->scale : 1)); }
+  double value() const { return checked_finite(total_.value() * column_weights_.scale); }
 
  private:
   Span<double> row_weights_;
-  std::optional<Scaled<T>> column_weights_;
+  Scaled<T> column_weights_;
   Total total_;
 };
 

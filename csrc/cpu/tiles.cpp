@@ -7,7 +7,6 @@
 namespace credal_fast::detail {
 namespace {
 
-constexpr int kTileValues = kTileRows * kStride;
 // Where the expansion failed, as in tight clusters far apart, the neighbouring tiles are likely to fail too.
 constexpr int kTilesSkippedAfterFailure = 7;
 constexpr int kNeverExpand = 1 << 30;
@@ -31,7 +30,7 @@ void TileMaker<T>::set_rows(const Rows& x, Index first, int count, const Columns
     PassRows& rows = rows_[p];
     const bool expands = pass.route == Route::expansion;
     x.fetch(pass, first, count, rows.raw, rows.fetched);
-    T* packed = rows.packed.reserve(ceil_div(pass.width(), pass.chain) * round_up(count, kRowMultiple) * kStride);
+    T* packed = rows.packed.reserve(pass.packed_size(count));
     kernels().pack_rows(rows.raw, count, pass.frame(columns.packed(p).centre.data()), T(expands ? 2 : 1), packed,
                         expands ? rows.minus_norms : nullptr);
     if (!expands) continue;
@@ -91,34 +90,67 @@ double TileMaker<T>::exact(std::size_t p, const Place& place, Pair pair) {
 }
 
 template <class T>
-void TileMaker<T>::differences(std::size_t p, const Place& place, T* tile) {
-  const Pass<T>& pass = engine_.passes[p];
-  PassRows& rows = rows_[p];
-  Operands<T> raw = operands(p, place);
-  if (pass.route == Route::expansion) {  // what is packed is centred, and has lost the digits that are needed here
-    --rows.tiles_to_skip;
-    if (!std::exchange(rows.has_packed_raw, true)) {
-      T* packed =
-          rows.packed_raw.reserve(ceil_div(pass.width(), pass.chain) * round_up(place.rows, kRowMultiple) * kStride);
-      kernels().pack_rows(rows.raw, place.rows, pass.raw_frame(), T(1), packed, nullptr);
-    }
-    const T* columns[kTileColumns];
-    columns_->rows().fetch(pass, place.column - columns_->first(), place.columns, columns, fetched_columns_);
-    T* packed = raw_columns_.reserve(round_up(place.columns, kernels().panel) * pass.width());
-    kernels().pack_columns(columns, place.columns, pass.raw_frame(), packed, nullptr);
-    raw.rows = rows.packed_raw.data();
-    raw.columns = packed;
-  }
-  kernels().differences(pass.metric, raw, pass.typed_multipliers.data(), pass.common_multiplier, tile);
+void TileMaker<T>::fetch_columns(std::size_t p, const Place& place, const T** columns) {
+  columns_->rows().fetch(engine_.passes[p], place.column - columns_->first(), place.columns, columns, fetched_columns_);
 }
 
 template <class T>
-void TileMaker<T>::metric_values(std::size_t p, const Place& place, T* tile) {
-  if (engine_.passes[p].route == Route::dots) {
-    kernels().dots(operands(p, place), tile);
-  } else if (expand(p, Sink::distance, place, tile).suspects < 0) {
-    differences(p, place, tile);
+Operands<T> TileMaker<T>::raw_operands(std::size_t p, const Place& place) {
+  const Pass<T>& pass = engine_.passes[p];
+  PassRows& rows = rows_[p];
+  Operands<T> raw = operands(p, place);
+  if (pass.route == Route::differences) return raw;
+  // What is packed is centred, and has lost the digits that are needed here.
+  raw.rows = rows.packed_raw.reserve(pass.packed_size(place.rows));
+  if (!std::exchange(rows.has_packed_raw, true)) {
+    kernels().pack_rows(rows.raw, place.rows, pass.raw_frame(), T(1), rows.packed_raw.data(), nullptr);
   }
+  const T* columns[kTileColumns];
+  fetch_columns(p, place, columns);
+  raw.columns = raw_columns_.reserve(round_up(place.columns, kernels().panel) * pass.width());
+  kernels().pack_columns(columns, place.columns, pass.raw_frame(), raw_columns_.data(), nullptr);
+  return raw;
+}
+
+// Returns MetricTile::centred.
+template <class T>
+bool TileMaker<T>::fill_metric(std::size_t p, const Place& place, T* tile) {
+  const Pass<T>& pass = engine_.passes[p];
+  if (pass.route == Route::dots) {
+    kernels().dots(operands(p, place), tile);
+    return true;
+  }
+  if (const int suspects = expand(p, Sink::distance, place, tile).suspects; suspects >= 0) return suspects == 0;
+  if (pass.route == Route::expansion) --rows_[p].tiles_to_skip;
+  kernels().differences(pass.metric, raw_operands(p, place), pass.typed_multipliers.data(), pass.common_multiplier,
+                        tile);
+  return false;
+}
+
+template <class T>
+typename TileMaker<T>::MetricTile TileMaker<T>::metric_values(std::size_t p, const Place& place) {
+  T* s = metric_tile_.reserve(kTileValues);
+  return {s, fill_metric(p, place, s)};
+}
+
+template <class T>
+const T* TileMaker<T>::clear_left_out(const Place& place, T* values) const {
+  const auto padded = static_cast<int>(round_up(place.columns, kernels().panel));
+  if (padded > place.columns || place.rows + place.diagonal > 0) {
+    for (int i = 0; i < place.rows; ++i) {
+      T* row = values + i * kStride;
+      std::fill(row, row + std::clamp(i + place.diagonal + 1, 0, padded), T(0));
+      std::fill(row + place.columns, row + padded, T(0));
+    }
+  }
+  return values;
+}
+
+template <class T>
+const T* TileMaker<T>::stage_values(const Stage& stage, const T* s, const Place& place) {
+  T* values = value_tile_.reserve(kTileValues);
+  kernels().profile(stage, s, place.rows, place.columns, false, values);
+  return clear_left_out(place, values);
 }
 
 // Metric, then profiles, each over the whole tile.
@@ -129,20 +161,12 @@ const T* TileMaker<T>::staged_values(const Place& place) {
   T* s = in_place ? values : metric_tile_.reserve(kTileValues);
   bool accumulate = false;
   for (std::size_t p = 0; p < rows_.size(); ++p) {
-    metric_values(p, place, s);
+    fill_metric(p, place, s);
     for (const Stage& stage : engine_.passes[p].stages) {
       kernels().profile(stage, s, place.rows, place.columns, std::exchange(accumulate, true), values);
     }
   }
-  const auto padded = static_cast<int>(round_up(place.columns, kernels().panel));
-  if (padded > place.columns || place.rows + place.diagonal > 0) {
-    for (int i = 0; i < place.rows; ++i) {
-      T* row = values + i * kStride;
-      std::fill(row, row + std::clamp(i + place.diagonal + 1, 0, padded), T(0));
-      std::fill(row + place.columns, row + padded, T(0));
-    }
-  }
-  return values;
+  return clear_left_out(place, values);
 }
 
 template <class T>

@@ -25,6 +25,23 @@ class TileMaker {
   const T* values(const Place& place);
   double sum(const Place& place);
 
+  // The steps of values(), for a reduction that needs the stages apart.
+  struct MetricTile {
+    const T* s;
+    bool centred;  // the centred rows served for every pair, so they would serve for a gradient too
+  };
+  MetricTile metric_values(std::size_t pass, const Place& place);
+  const T* stage_values(const Stage& stage, const T* s, const Place& place);
+
+  // The tile's rows and columns without centring: packed, and as they were fetched.
+  Operands<T> raw_operands(std::size_t pass, const Place& place);
+  const T* raw_row(std::size_t pass, int i) const { return rows_[pass].raw[i]; }
+  void fetch_columns(std::size_t pass, const Place& place, const T** columns);
+  const T* centre(std::size_t pass) const { return columns_->packed(pass).centre.data(); }
+
+  // A reduction's own memory on this thread.
+  std::vector<T>& scratch() { return scratch_; }
+
   const TileKernels<T>& kernels() const { return engine_.kernels(); }
 
  private:
@@ -40,8 +57,8 @@ class TileMaker {
   Operands<T> operands(std::size_t pass, const Place& place) const;
   Expanded expand(std::size_t pass, Sink sink, const Place& place, T* tile);
   double exact(std::size_t pass, const Place& place, Pair pair);
-  void differences(std::size_t pass, const Place& place, T* tile);
-  void metric_values(std::size_t pass, const Place& place, T* tile);
+  bool fill_metric(std::size_t pass, const Place& place, T* tile);
+  const T* clear_left_out(const Place& place, T* values) const;
   const T* staged_values(const Place& place);
 
   const Engine<T>& engine_;
@@ -49,6 +66,7 @@ class TileMaker {
   std::vector<PassRows> rows_;
   Buffer<T> metric_tile_, value_tile_, fetched_columns_, raw_columns_;
   Buffer<Pair> suspects_;
+  std::vector<T> scratch_;
 };
 
 }  // namespace credal_fast::detail

@@ -6,11 +6,13 @@ namespace {
 constexpr Index kStripeBytes = 8 << 20;
 constexpr Index kWidestStripe = 1 << 16;
 // The tasks of one wave keep their partial results until the wave is committed.
-constexpr Index kWaveBytes = 2 << 20;
-constexpr Index kLongestWave = 4096;
+constexpr Index kWaveBytesPerThread = 4 << 20;
+constexpr Index kLongestWave = 128;  // tasks per thread
 // A task repacks its rows, which costs about as much as 16 columns of the product.
 constexpr Index kNarrowestTask = 256;
 constexpr Index kEnoughTasks = 32;
+// Progress and cancellation wait for a task to end.
+constexpr double kMostTaskCycles = 3e7;
 
 }  // namespace
 
@@ -35,10 +37,14 @@ void Walker<T>::walk(const Rows& x, const Columns<T>& y, Pairs pairs, Reduction<
          ceil_div(rows_end, kTileRows) * ceil_div(y.rows().count(), task_columns) < kEnoughTasks) {
     task_columns /= 2;
   }
-  const int threads = run_.threads_for(pair_count(x, y.rows(), pairs) * engine_.cycles_per_pair);
+  const double cycles = engine_.cycles_per_pair + reduction.cycles_per_pair();
+  while (task_columns > kTileColumns && static_cast<double>(kTileRows * task_columns) * cycles > kMostTaskCycles) {
+    task_columns /= 2;
+  }
+  const int threads = run_.threads_for(pair_count(x, y.rows(), pairs) * cycles);
   while (makers_.size() < static_cast<std::size_t>(threads)) makers_.emplace_back(engine_);
   const Index size = reduction.partial_size();
-  const Index longest = std::max<Index>(16 * threads, std::min(kLongestWave, kWaveBytes / (8 * size + 8)));
+  const Index longest = threads * std::clamp<Index>(kWaveBytesPerThread / (8 * size + 8), 2, kLongestWave);
 
   const auto run_wave = [&] {
     const auto count = static_cast<Index>(wave_.size());

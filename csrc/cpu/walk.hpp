@@ -21,6 +21,8 @@ class Reduction {
  public:
   // The doubles in one task's partial result. They start at 0.
   virtual Index partial_size() const = 0;
+  // Roughly what `add` costs beyond the kernel values.
+  virtual double cycles_per_pair() const { return 0; }
   // Runs on any thread.
   virtual void add(TileMaker<T>& maker, const Place& place, const Task& task, double* partial) = 0;
   // Runs on the calling thread, for one task after another in a fixed order.

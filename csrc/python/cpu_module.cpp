@@ -4,7 +4,9 @@
 
 #include <optional>
 
+#include "cpu/gradient.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/labels.hpp"
 #include "cpu/scan.hpp"
 #include "credal_fast/credal_fast.hpp"
 #include "python/arguments.hpp"
@@ -122,6 +124,27 @@ void bind_sums(py::module_& module) {
              });
 }
 
+// These return flat arrays, which Python shapes.
+void bind_labels_and_gradient(py::module_& module) {
+  module.def("random_labels", [](Index rows, Index ones, Index count, std::uint64_t seed, const py::tuple& options) {
+    return to_array<std::uint32_t>(released(detail::random_labels, rows, ones, count, seed, to_options(options)));
+  });
+  module.def("label_sums", [](const py::tuple& terms, bool separate, const py::array& z,
+                              const Vector<std::uint32_t>& labels, const py::tuple& options) {
+    detail::LabelSums sums =
+        released(detail::label_sums, to_view(z), to_kernel(terms), separate, to_span(labels), to_options(options));
+    return py::make_tuple(to_array<double>(std::move(sums.within)), to_array<double>(std::move(sums.marginal)),
+                          to_array<double>(std::move(sums.total)), to_array<double>(std::move(sums.squares)));
+  });
+  module.def("gradient", [](const py::tuple& terms, const py::array& x, const MaybeArray& y, const Vector<double>& w,
+                            const py::tuple& options) {
+    detail::Gradient result = released(detail::gradient, to_view(x), to_view(y ? *y : x), !y, to_kernel(terms),
+                                       to_span(w), to_options(options));
+    return py::make_tuple(to_array<double>(std::move(result.values)), to_array<double>(std::move(result.rows)),
+                          to_array<double>(std::move(result.log_sigmas)));
+  });
+}
+
 void bind_packed_sample(py::module_& module) {
   py::class_<PackedSample>(module, "PackedSample", py::module_local())
       .def(py::init([](const py::tuple& terms, const py::array& y, const py::tuple& options) {
@@ -172,6 +195,7 @@ PYBIND11_MODULE(_credal_fast_cpu, module) {
     return released(median_distance, to_view(x), distance, to_options(options));
   });
   bind_sums(module);
+  bind_labels_and_gradient(module);
   bind_packed_sample(module);
   bind_runtime(module);
 }

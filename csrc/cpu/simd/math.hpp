@@ -98,6 +98,12 @@ struct Math {
   }
 
   template <int N>
+  static CF_INLINE Batch<T, N> inverse_or_zero(Batch<T, N> a) {
+    CF_UNROLL for (int i = 0; i < N; ++i) a.v[i] = a.v[i] > T(0) ? T(1) / a.v[i] : Vec<T>{};
+    return a;
+  }
+
+  template <int N>
   static CF_INLINE Batch<T, N> exp2(const Batch<T, N>& t) {
     return exp2_in_range(clamp_exponent(t));
   }

@@ -23,12 +23,12 @@ CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* panel) 
 }
 
 template <class T>
-CF_INLINE void multiply(Registers<T>& sums, const T* rows, const T* panel, int length) {
+CF_INLINE void multiply(Registers<T>& sums, const T* rows, const T* panel, int length, int step = kPanel<T>) {
   const T* const end = rows + length;
-  for (const T* last = end - 4; rows <= last; rows += 4, panel += 4 * kPanel<T>) {
-    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step(sums, rows + k, panel + k * kPanel<T>);
+  for (const T* last = end - 4; rows <= last; rows += 4, panel += 4 * step) {
+    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step(sums, rows + k, panel + k * step);
   }
-  _Pragma("GCC unroll 1") for (; rows < end; ++rows, panel += kPanel<T>) multiply_step(sums, rows, panel);
+  _Pragma("GCC unroll 1") for (; rows < end; ++rows, panel += step) multiply_step(sums, rows, panel);
 }
 
 // One chain of features within a tile's operands.

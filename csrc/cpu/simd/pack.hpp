@@ -68,7 +68,7 @@ CF_INLINE void write_minus_norms(const double* norms, int count, int padded, T* 
 template <class T>
 void pack_rows(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms) {
   const int padded = round_up(count, kRowMultiple);
-  double norms[kTileRows] = {};
+  double norms[kTileColumns] = {};
   for (std::int64_t first = 0; first < frame.width; first += frame.chain, packed += padded * kStride) {
     map_rows(rows, count, padded, frame, first, least(frame.chain, frame.width - first), factor, packed, norms);
   }

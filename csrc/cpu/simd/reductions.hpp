@@ -63,10 +63,11 @@ void column_dots(const T* tile, int rows, int columns, const T* weights, double*
 
 // A tile has the layout of packed rows, so the register tile multiplies it as it stands. `out` has padded rows.
 template <class T>
-void tile_times_panel(const T* tile, int rows, int columns, const T* panel, double* out, std::int64_t out_stride) {
+void tile_times_panel(const T* tile, int rows, int columns, const T* panel, int step, double* out,
+                      std::int64_t out_stride) {
   for (int i = 0; i < rows; i += kRegisterRows) {
     Registers<T> sums = {};
-    multiply(sums, tile + i * kStride, panel, columns);
+    multiply(sums, tile + i * kStride, panel, columns, step);
     CF_FOR_REGISTERS(r, c, kRegisterRows) add_wide(out + (i + r) * out_stride + c * kLanes<T>, sums[2 * r + c]);
   }
 }

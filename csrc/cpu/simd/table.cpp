@@ -2,6 +2,8 @@
 #include "cpu/isa.hpp"
 #include "cpu/simd/differences.hpp"
 #include "cpu/simd/expansion.hpp"
+#include "cpu/simd/gradient.hpp"
+#include "cpu/simd/labels.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/profile.hpp"
 #include "cpu/simd/reductions.hpp"
@@ -17,8 +19,9 @@ static_assert(kTileColumns % kPanel<float> == 0 && kTileColumns <= kStride && kL
 
 template <class T>
 constexpr TileKernels<T> kKernels = {
-    kPanel<T>,  pack_rows<T>, pack_columns<T>, expand<T>,           dots<T>,           differences<T>, pair<T>,
-    profile<T>, row_dots<T>,  column_dots<T>,  tile_times_panel<T>, sum_of_squares<T>,
+    kPanel<T>,           pack_rows<T>,   pack_columns<T>,     expand<T>,         dots<T>,
+    differences<T>,      pair<T>,        profile<T>,          row_dots<T>,       column_dots<T>,
+    tile_times_panel<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
 };
 
 extern const InstructionSet kTable = {CF_NAME(CF_ISA), kKernels<float>, kKernels<double>};
