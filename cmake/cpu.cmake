@@ -26,6 +26,8 @@ function(credal_fast_add_isa isa bytes)
   credal_fast_settings(${target})
   target_compile_definitions(${target} PRIVATE CF_ISA=${isa} CF_VECTOR_BYTES=${bytes})
   target_compile_options(${target} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+  # Unoptimised, the tile kernels are many times slower: a parent project with no build type should not get that.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
   target_sources(credal_fast PRIVATE $<TARGET_OBJECTS:${target}>)
   string(TOUPPER ${isa} upper)
   target_compile_definitions(credal_fast PRIVATE CF_HAS_${upper})

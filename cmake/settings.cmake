@@ -11,6 +11,18 @@ function(credal_fast_settings target)
     target_compile_definitions(${target} PRIVATE CREDAL_FAST_STATIC)
   endif()
 
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    # Releases promise source compatibility only, so each has a library name of its own.
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION})
+    if(NOT APPLE)
+      set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN")
+      # The pool's threads outlive a dlclose, so their code must stay mapped.
+      target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                          LINKER:-z,nodelete)
+    endif()
+  endif()
+
   set(flags -Wall -Wextra -Wshadow)
   if(CREDAL_FAST_WERROR)
     list(APPEND flags -Werror)

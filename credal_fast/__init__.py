@@ -36,6 +36,7 @@ from credal_fast._kernels.families import (
     RationalQuadratic,
 )
 from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
+from credal_fast._linking import get_cmake_dir, get_include
 from credal_fast._risk.backtest import Backtest, backtest
 from credal_fast._risk.bandwidth_choice import BandwidthChoice, cross_validate_bandwidth
 from credal_fast._risk.certificate import Certificate
@@ -77,6 +78,8 @@ __all__ = [
     "conformal",
     "cross_validate_bandwidth",
     "geometry",
+    "get_cmake_dir",
+    "get_include",
     "gram",
     "gram_blocks",
     "gram_matvec",

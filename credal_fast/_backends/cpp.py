@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends import threadpool
@@ -27,7 +27,13 @@ def _import_extension() -> tuple[Any, str | None]:
     return module, None
 
 
-extension, UNAVAILABLE = _import_extension()
+_module, UNAVAILABLE = _import_extension()
+if TYPE_CHECKING:  # so that the calls below are checked against the stub
+    from credal_fast import _credal_fast_cpu
+
+    extension = _credal_fast_cpu
+else:
+    extension = _module
 
 
 def _options(job: Job) -> tuple[bool, int, Any]:
@@ -39,11 +45,10 @@ class CppPacked:
         self._packed = extension.PackedSample(terms, y, _options(job))
 
     def cross_sum(self, x: Array, job: Job) -> float:
-        return float(self._packed.cross_sum(x, _options(job)))
+        return self._packed.cross_sum(x, _options(job))
 
     def product(self, x: Array, v: Array, job: Job) -> Array:
-        result: Array = self._packed.product(x, v, _options(job))
-        return result
+        return self._packed.product(x, v, _options(job))
 
 
 class CppBackend:
@@ -54,41 +59,35 @@ class CppBackend:
             raise RuntimeError(f'backend="cpp" is unavailable: {UNAVAILABLE}')
 
     def first_nonfinite_row(self, x: Array, job: Job) -> int:
-        return int(extension.first_nonfinite_row(x, _options(job)))
+        return extension.first_nonfinite_row(x, _options(job))
 
     def permutation(self, count: int, seed: int, stream: int) -> Array:
-        order: Array = extension.permutation(count, seed, stream)
-        return order
+        return extension.permutation(count, seed, stream)
 
     def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
         extension.gram(terms, x, y, out, _options(job))
 
     def cross_sum(self, terms: Terms, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
-        return float(extension.cross_sum(terms, x, y, wx, wy, _options(job)))
+        return extension.cross_sum(terms, x, y, wx, wy, _options(job))
 
     def self_sums(self, terms: Terms, x: Array, w: Array | None, job: Job) -> tuple[float, float]:
-        sums: tuple[float, float] = extension.self_sums(terms, x, w, _options(job))
-        return sums
+        return extension.self_sums(terms, x, w, _options(job))
 
     def self_moments(self, terms: Terms, x: Array, job: Job) -> tuple[Array, float]:
-        moments: tuple[Array, float] = extension.self_moments(terms, x, _options(job))
-        return moments
+        return extension.self_moments(terms, x, _options(job))
 
     def product(self, terms: Terms, x: Array, y: Array | None, v: Array, job: Job) -> Array:
-        result: Array = extension.product(terms, x, y, v, _options(job))
-        return result
+        return extension.product(terms, x, y, v, _options(job))
 
     def linear_terms(
         self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
     ) -> Array:
-        result: Array = extension.linear_terms(terms, x, y, x_order, y_order, _options(job))
-        return result
+        return extension.linear_terms(terms, x, y, x_order, y_order, _options(job))
 
     def block_sums(
         self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
     ) -> Array:
-        result: Array = extension.block_sums(terms, x, y, x_order, y_order, size, _options(job))
-        return result
+        return extension.block_sums(terms, x, y, x_order, y_order, size, _options(job))
 
     def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
         labels: Array = extension.random_labels(rows, ones, count, seed, _options(job))
@@ -103,7 +102,7 @@ class CppBackend:
         return Gradient(values, rows.reshape(x.shape), log_sigmas.reshape(len(x), -1))
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
-        return float(extension.median_distance(metric, x, _options(job)))
+        return extension.median_distance(metric, x, _options(job))
 
     def pack(self, terms: Terms, y: Array, job: Job) -> CppPacked:
         return CppPacked(terms, y, job)

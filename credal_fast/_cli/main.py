@@ -10,6 +10,7 @@ from credal_fast._cli import certify, info, mmd
 from credal_fast._cli.console import PROGRAM, Console, in_flags
 from credal_fast._cli.report import to_json
 from credal_fast._info import VERSION
+from credal_fast._linking import get_cmake_dir, get_include
 
 COMMANDS = {"mmd": mmd, "certify": certify, "info": info}
 
@@ -21,6 +22,12 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message} (see {self.prog} --help)")
 
 
+class _PrintFolder(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object, **unnamed: object) -> None:
+        print(self.const())
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     # No abbreviations: a later flag would make them ambiguous and break scripts.
     parser = _Parser(
@@ -30,6 +37,13 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
+    for flag, folder, what in (
+        ("--cmake-dir", get_cmake_dir, "CMake config"),
+        ("--include-dir", get_include, "headers"),
+    ):
+        parser.add_argument(
+            flag, action=_PrintFolder, nargs=0, const=folder, help=f"print the folder of the C++ {what}"
+        )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.SUMMARY, description=module.__doc__, allow_abbrev=False)
@@ -45,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             console.fail("interrupted", kind="")
             return INTERRUPTED
-        except SystemExit as stop:  # after --help or --version
+        except SystemExit as stop:  # after --help and its like
             console.result("")
             return int(stop.code or 0)
 
