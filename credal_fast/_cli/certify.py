@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from credal_fast._atomic import atomic_write, check_writable
 from credal_fast._cli import inputs, options
 from credal_fast._cli.console import in_flags
 from credal_fast._cli.report import Report, aligned, columns_entry
 from credal_fast._estimators.mmd import ESTIMATORS
-from credal_fast._files.atomic import atomic_write, check_writable
 from credal_fast._files.samples import Sample
 from credal_fast._files.table import counted, optional_module
 from credal_fast._files.vectors import VectorSource

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from credal_fast._files.atomic import atomic_write
+from credal_fast._atomic import atomic_write
 
 
 def test_the_old_content_stands_until_the_end(tmp_path):
