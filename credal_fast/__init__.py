@@ -37,6 +37,8 @@ from credal_fast._kernels.families import (
 )
 from credal_fast._kernels.gram import gram, gram_blocks, gram_matvec
 from credal_fast._linking import get_cmake_dir, get_include
+from credal_fast._monitor.monitor import Monitor
+from credal_fast._monitor.result import MonitorResult
 from credal_fast._risk.backtest import Backtest, backtest
 from credal_fast._risk.bandwidth_choice import BandwidthChoice, cross_validate_bandwidth
 from credal_fast._risk.certificate import Certificate
@@ -66,6 +68,8 @@ __all__ = [
     "Matern",
     "Membership",
     "Mixture",
+    "Monitor",
+    "MonitorResult",
     "Polynomial",
     "RationalQuadratic",
     "Reference",

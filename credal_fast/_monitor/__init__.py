@@ -1,0 +1,7 @@
+"""Monitoring of a stream against a fixed reference. docs/monitoring.md has the proofs and the file format.
+
+A `Setup` never changes. A `State` is never changed either: each chunk of rows makes a new one, and `Monitor` adopts the
+last of them in one assignment, so that a failed update leaves no trace.
+
+    monitor -> storage, result -> state -> window, betting, dependence -> setup
+"""

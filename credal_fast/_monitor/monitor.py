@@ -1,0 +1,229 @@
+"""`Monitor`: an alarm for drift in a stream, which may be checked after every row."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, as_float_array, is_frame, to_host
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.samples import Columns
+from credal_fast._atomic import atomic_write
+from credal_fast._backends.call import Call
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.families import as_kernel
+from credal_fast._monitor import picture, storage
+from credal_fast._monitor.result import MonitorResult, summarize
+from credal_fast._monitor.setup import Settings, prepare
+from credal_fast._monitor.state import Engine, advance, initial
+from credal_fast._warnings import warn
+
+
+class Monitor:
+    """Watches a stream for drift from a fixed reference, at a cost and memory per row that do not grow.
+
+    If the rows are independent and their distribution stays within `tolerance` of the reference's, the chance of ever
+    raising an alarm is at most `alpha`, however long the stream and however often you look.
+
+    Parameters
+    ----------
+    reference : array of shape (m, d)
+        Independent rows, which are copied. The more there are, the smaller the `detectable_shift`.
+    kernel : Kernel, optional
+        With values in [0, 1]; by default `Gaussian()`. An automatic bandwidth is fitted on a few rows of the
+        reference, which are then left out.
+    alpha : float
+        The level of the alarm, and of each look at the window's intervals.
+    tolerance : float
+        The MMD up to which a shift does not count as drift.
+    run_length : float, optional
+        Gives an alarm that is as quick on a late change as on an early one. The chance of a false alarm within T rows
+        used is then at most `alpha / 2 + T / run_length`.
+    window : int, optional
+        How many of the latest rows used the alarm learns from, and the intervals describe. By default a tenth of the
+        reference, from 50 to 1,000.
+    thin : int
+        Use only every `thin`-th row, for a stream in which neighbours resemble each other.
+    losses : array of shape (m,), optional
+        A fixed model's loss, in [0, 1], on each row of the reference, none of which it was trained on.
+    rkhs_norm : float, optional
+        As in `certify`; it needs a resolved kernel. Without it the norm is fitted, and the status is "estimated".
+    max_risk : float, optional
+        The largest tolerable risk, for the result's `decision`.
+    backend, threads, precision, progress
+        These also apply to every update.
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> rng = np.random.default_rng(0)
+    >>> monitor = cf.Monitor(rng.normal(size=(2000, 3)))
+    >>> monitor.update(rng.normal(size=(500, 3))).alarm
+    False
+    >>> monitor.update(rng.normal(1, 1, size=(500, 3))).alarm
+    True
+    """
+
+    __module__ = "credal_fast"
+
+    def __init__(
+        self,
+        reference: Any,
+        *,
+        kernel: Kernel | None = None,
+        alpha: float = 0.05,
+        tolerance: float = 0.0,
+        run_length: float | None = None,
+        window: int | None = None,
+        thin: int = 1,
+        losses: Any = None,
+        rkhs_norm: float | None = None,
+        max_risk: float | None = None,
+        backend: str = "auto",
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        settings = Settings(alpha, tolerance, run_length, window, thin, rkhs_norm, max_risk)
+        with Call({"reference": reference}, backend, threads, precision, progress) as call:
+            setup = prepare(call, as_kernel(kernel), settings, losses, precision)
+        backend = "cuda" if is_on_device(call.samples[0]) else backend
+        self._adopt(storage.Stored(setup, initial(setup)), backend, threads, progress)
+
+    def _adopt(self, stored: storage.Stored, backend: str, threads: int | None, progress: Progress) -> Monitor:
+        self._setup, self._state, self._sources = stored
+        self._backend, self._threads, self._progress = backend, threads, progress
+        self._engines: dict[np.dtype, Engine] = {}
+        self._lock = threading.RLock()
+        self._warned = False
+        self._engine(Call({"reference": self._setup.reference}, backend, threads, self._setup.precision, False).job)
+        for warning in self._setup.warnings:
+            warn(warning)
+        return self
+
+    def _engine(self, job: Job) -> Engine:
+        if job.dtype not in self._engines:
+            terms, rows = describe(self._setup.kernel, self._setup.columns), self._setup.reference
+            packed = job.backend.pack(terms, rows, job._replace(report=None))
+            self._engines[job.dtype] = Engine(terms, packed, np.full((len(rows), 1), 1 / len(rows)))
+        return self._engines[job.dtype]
+
+    @property
+    def alarm(self) -> bool:
+        """Whether drift has been detected. It stays set until `reset`."""
+        return self._state.alarm_row is not None
+
+    @property
+    def latest(self) -> MonitorResult | None:
+        """What the last `update` returned, or None before the first row."""
+        state = self._state
+        return summarize(state, self._setup) if state.rows else None
+
+    @property
+    def detectable_shift(self) -> float:
+        """About the smallest MMD that raises the alarm, given time. A guide, not a bound; delays near it are long."""
+        return self._setup.detectable_shift
+
+    @property
+    def kernel(self) -> Kernel:
+        """The resolved kernel."""
+        return self._setup.kernel
+
+    @property
+    def window(self) -> int:
+        """The length of a full window, in rows used."""
+        return self._setup.window
+
+    @property
+    def rkhs_norm(self) -> float | None:
+        """The norm behind the risk interval: yours, or a `FittedNorm`. None without `losses`."""
+        return self._setup.settings.rkhs_norm
+
+    def __repr__(self) -> str:
+        alarm = f"alarm at row {self._state.alarm_row:,}" if self.alarm else "no alarm"
+        return (
+            f"<Monitor after {self._state.rows:,} rows: {alarm}. With {len(self._setup.reference):,} reference rows "
+            f"it detects an MMD from about {self.detectable_shift:.2g}>"
+        )
+
+    def update(self, batch: Any) -> MonitorResult:
+        """Take the next rows, in their order: an (n, d) batch, or one row of d values.
+
+        How a stream is cut into batches changes nothing but rounding. If this raises, on a bad batch or on Ctrl-C, none
+        of the batch has been taken. Calls from several threads take turns.
+        """
+        setup = self._setup
+        samples = {"batch": _as_batch(batch, setup.columns)}
+        with self._lock:
+            with Call(samples, self._backend, self._threads, setup.precision, self._progress, setup.columns) as call:
+                job = call.job._replace(dtype=FLOAT64) if self._state.recent.dtype == FLOAT64 else call.job
+                state = advance(self._state, call.samples[0], setup, self._engine(job), job)
+            result = summarize(state, setup)
+            if result.suggested_thin and not self._warned:
+                warn(
+                    "the stream is autocorrelated: rows depend on their neighbours, so an alarm may be false and the "
+                    f"intervals too narrow; start again with thin={result.suggested_thin} or more"
+                )
+                self._warned = True
+            self._state = state
+            return result
+
+    def reset(self) -> None:
+        """Clear the alarm and forget the stream. Each new start may raise a false alarm of its own."""
+        with self._lock:
+            self._state, self._warned = initial(self._setup), False
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the stream so far: the evidence, the window's MMD and, given `losses`, the risk.
+
+        `ax` is a sequence of Matplotlib axes, one for each of these; by default they are made. Returns them.
+        """
+        return picture.draw(ax, self._state, self._setup)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the monitor, with its reference, to a file. The file is replaced in one step or not at all."""
+        with self._lock, atomic_write(path) as stream:
+            storage.write(stream, storage.Stored(self._setup, self._state, self._sources))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        backend: str = "auto",
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Monitor:
+        """The monitor that `save` wrote. On the same backend and machine it continues to the last bit.
+
+        Raises `ValueError` for a file that is damaged, cut short, or from a newer release.
+        """
+        with open(os.fspath(path), "rb") as stream:
+            stored = storage.read(stream, os.fspath(path))
+        return cls.__new__(cls)._adopt(stored, backend, threads, progress)
+
+    def __getstate__(self) -> dict[str, Any]:
+        stream = io.BytesIO()
+        storage.write(stream, storage.Stored(self._setup, self._state, self._sources))
+        progress = None if callable(self._progress) else self._progress
+        return {"file": stream.getvalue(), "options": (self._backend, self._threads, progress)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._adopt(storage.read(io.BytesIO(state["file"]), "this Monitor"), *state["options"])
+
+
+def _as_batch(batch: Any, columns: Columns) -> Any:
+    """On the host, and with a lone row as a batch of one. Where the reference has one column, a vector is a column."""
+    if is_frame(batch):
+        return batch
+    is_series = hasattr(batch, "to_frame") and hasattr(batch, "keys")
+    if is_series and columns.names and any(isinstance(label, str) for label in batch.index) and columns.width > 1:
+        return batch.to_frame().T.infer_objects()
+    array = to_host(as_float_array(batch, "batch"))
+    return array.reshape(1, -1) if array.ndim < 2 and array.size == columns.width else array

@@ -1,0 +1,180 @@
+"""What a monitor fixes before it sees the stream: its settings, the kernel, and what the reference says."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
+from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._backends.call import Call
+from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
+from credal_fast._estimators.bracket import require_bounded
+from credal_fast._estimators.degenerate import warn_if_degenerate
+from credal_fast._estimators.exact import Sums, within
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.holdout import hold_out
+from credal_fast._risk import diagnostics
+from credal_fast._risk.losses import Losses
+from credal_fast._risk.norm import FittedNorm, as_norm, fit_losses, least_norm
+
+# A tenth of the reference: the witness's own noise then costs about a third more in detectable shift.
+_WINDOW_SHARE, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 50, 1000
+_LARGEST_COUNT = 2**31
+
+
+class Settings(NamedTuple):
+    alpha: float = 0.05
+    tolerance: float = 0.0
+    run_length: float | None = None
+    window: int | None = None
+    thin: int = 1
+    rkhs_norm: float | None = None
+    max_risk: float | None = None
+
+    def checked(self) -> Settings:
+        tolerance = scalars.non_negative(self.tolerance, "tolerance")
+        if tolerance >= math.sqrt(2):
+            raise ValueError(f"tolerance must be below the largest possible MMD, sqrt(2); got {tolerance}")
+        run_length = None if self.run_length is None else scalars.real(self.run_length, "run_length")
+        if run_length is not None and run_length <= 1:
+            raise ValueError(f"run_length must be more than 1 row, got {run_length}")
+        return Settings(
+            scalars.probability(self.alpha, "alpha"),
+            tolerance,
+            run_length,
+            None if self.window is None else _count(self.window, "window"),
+            _count(self.thin, "thin"),
+            None if self.rkhs_norm is None else as_norm(self.rkhs_norm),
+            None if self.max_risk is None else scalars.real(self.max_risk, "max_risk"),
+        )
+
+
+class Setup(NamedTuple):
+    settings: Settings
+    """With `window` filled in and, if there were losses, `rkhs_norm`."""
+    kernel: Kernel
+    columns: Columns
+    reference: Array
+    """On the host, without the rows that fitted the kernel."""
+    left_out: Array
+    reference_mean: float
+    """The mean of K(reference, reference)."""
+    allowance: float
+    """The most that rounding moves a sum of kernel values whose coefficients add up to 4 in magnitude."""
+    precision: str | None
+    source_risk: tuple[float, float] | None
+    """A two-sided interval at alpha / 2."""
+    warnings: tuple[str, ...]
+
+    @property
+    def window(self) -> int:
+        assert self.settings.window is not None
+        return self.settings.window
+
+    @property
+    def margin(self) -> float:
+        """The most that a unit witness expects to score without drift, unless the reference is one of alpha / 2."""
+        error = (1 + math.sqrt(math.log(2) - math.log(self.settings.alpha))) / math.sqrt(len(self.reference))
+        return error + self.settings.tolerance
+
+    @property
+    def log_threshold(self) -> float:
+        run_length = self.settings.run_length
+        return math.log(2) - math.log(self.settings.alpha) if run_length is None else math.log(run_length)
+
+    @property
+    def detectable_shift(self) -> float:
+        """The MMD M at which the typical score, (M² - allowance) / sqrt(M² + 1 / window + allowance), is the margin."""
+        square, noise = self.margin**2, 1 / self.window + 2 * self.allowance
+        return math.sqrt(square / 2 + math.sqrt(square**2 / 4 + square * noise) + self.allowance)
+
+
+def prepare(
+    call: Call,
+    kernel: Kernel,
+    settings: Settings,
+    losses: Any,
+    precision: str | None,
+    *,
+    seed: int = 0,
+    standardize: bool = False,
+) -> Setup:
+    """From a call whose one sample is the reference."""
+    (x,), columns, job = call.samples, call.columns, call.job
+    settings = settings.checked()
+    require_bounded(kernel)
+    for name in ("rkhs_norm", "max_risk"):
+        if losses is None and getattr(settings, name) is not None:
+            raise ValueError(f"{name} needs losses, the model's loss on each row of the reference")
+    if settings.rkhs_norm is not None and not kernel.resolved:
+        raise ValueError("rkhs_norm belongs to one kernel, so it needs a kernel with a given sigma")
+    checked_losses = None if losses is None else _unit_losses(losses, len(x))
+
+    holdout = hold_out(kernel, x, columns, job, seed=seed, standardize=standardize, name="reference")
+    rows, terms = x[holdout.kept], describe(holdout.kernel, columns)
+    own = within(terms, rows, None, job)
+    if len(rows) > 1:
+        warn_if_degenerate(Sums(own, own, own.unbiased), terms, rows, rows, job)
+    if settings.window is None:
+        settings = settings._replace(window=min(max(len(rows) // _WINDOW_SHARE, _SHORTEST_WINDOW), _LONGEST_WINDOW))
+    source_risk = note = None
+    if checked_losses is not None:
+        source = checked_losses.interval(settings.alpha / 2)
+        norm, note = _norm(settings, terms, x, checked_losses, job._replace(report=None), seed)
+        settings, source_risk = settings._replace(rkhs_norm=norm), (source.lower, source.upper)
+    # Four tolerances for the kernel values, and a fifth for the float64 sums over them.
+    allowance = 5 * VALUE_TOLERANCE[job.dtype]
+    if precision is None and job.dtype == FLOAT64:
+        precision = "float64"
+    setup = Setup(
+        settings,
+        holdout.kernel,
+        columns,
+        to_host(rows),
+        holdout.left_out,
+        own.biased,
+        allowance,
+        precision,
+        source_risk,
+        (),
+    )
+    return setup._replace(warnings=tuple(text for text in (note, _blindness(setup)) if text))
+
+
+def _count(value: object, name: str) -> int:
+    count = scalars.integer(value, name, 1)
+    if count >= _LARGEST_COUNT:
+        raise ValueError(f"{name} must be below 2**31, got {count}")
+    return count
+
+
+def _unit_losses(losses: Any, rows: int) -> Losses:
+    values = as_vector(to_host(as_float_array(losses, "losses")), "losses", rows)
+    outside = np.flatnonzero((values < 0) | (values > 1))
+    if len(outside):
+        raise ValueError(
+            f"losses must lie between 0 and 1, got {values[outside[0]]} in row {outside[0]}; divide them by the largest "
+            "loss that is possible (not the largest seen), or clip them"
+        )
+    return Losses(values)
+
+
+def _norm(settings: Settings, terms: Terms, x: Array, losses: Losses, job: Job, seed: int) -> tuple[float, str | None]:
+    if settings.rkhs_norm is None:
+        return FittedNorm(fit_losses(terms, x, losses.values, job, seed).norm), None
+    least = least_norm(terms, x, losses.values, 0.0, settings.alpha, job, seed)
+    return settings.rkhs_norm, diagnostics.refuted_norm(settings.rkhs_norm, least)
+
+
+def _blindness(setup: Setup) -> str | None:
+    """A shift is rarely as large as 1: at the median bandwidth that takes samples with no overlap."""
+    if setup.detectable_shift < 1:
+        return None
+    return (
+        f"this monitor will hardly ever raise an alarm: it detects an MMD from about {setup.detectable_shift:.2g}, and "
+        "none exceeds 1.41; use more reference rows, a longer window or a smaller tolerance"
+    )

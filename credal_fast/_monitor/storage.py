@@ -1,0 +1,190 @@
+"""A monitor as a file: a zip archive of one JSON header and plain .npy arrays. Nothing in it is pickled."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+from collections.abc import Hashable
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.samples import Columns
+from credal_fast._kernels import families
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._monitor import betting, dependence
+from credal_fast._monitor.dependence import Dependence
+from credal_fast._monitor.setup import Settings, Setup
+from credal_fast._monitor.state import State, reach, rows_used, trace_step
+from credal_fast._monitor.window import Window
+from credal_fast._risk.norm import FittedNorm
+
+FORMAT = 1
+
+_KIND, _HEADER = "credal_fast.Monitor", "monitor.json"
+_KERNELS: dict[str, type[Kernel]] = {
+    kind.__name__: kind
+    for kind in (families.Gaussian, families.Laplacian, families.Matern, families.RationalQuadratic, families.Mixture)
+} | {
+    kind.__name__: kind for kind in (families.Energy, families.Linear, families.Polynomial)
+}  # in a mixture, at weight 0
+
+
+class Source(NamedTuple):
+    """What the command line has read of one stream, by which it knows that stream again."""
+
+    rows: int
+    digest: str
+    """Of all those rows."""
+    head: tuple[str, ...]
+    """A short digest of each of the first few."""
+
+
+class Stored(NamedTuple):
+    setup: Setup
+    state: State
+    sources: tuple[Source, ...] = ()
+
+
+class _NewerFormatError(Exception):
+    pass
+
+
+def write(stream: BinaryIO, stored: Stored) -> None:
+    setup, state, sources = stored
+    names = setup.columns.names
+    header = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "settings": setup.settings._asdict(),
+        "norm_is_fitted": isinstance(setup.settings.rkhs_norm, FittedNorm),
+        "kernel": _kernel_data(setup.kernel),
+        "column_names": names and [_name_data(name) for name in names],
+        "reference_mean": setup.reference_mean,
+        "allowance": setup.allowance,
+        "precision": setup.precision,
+        "source_risk": setup.source_risk,
+        "warnings": setup.warnings,
+        "rows": state.rows,
+        "alarm_row": state.alarm_row,
+        "autocorrelated": state.autocorrelated,
+        "sources": [source._asdict() for source in sources],
+    }
+    arrays = {
+        **{name: getattr(setup, name) for name in ("reference", "left_out")},
+        **{name: getattr(state, name) for name in ("recent", "log_wealth", "latest", "trace")},
+        **state.window._asdict(),
+        **state.dependence._asdict(),
+    }
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+def read(stream: BinaryIO, label: str) -> Stored:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            header = json.loads(archive.read(_HEADER))
+            if header["kind"] != _KIND:
+                raise ValueError(f"it holds a {header['kind']}")
+            if scalars.integer(header["format"], "its format", 1) > FORMAT:
+                raise _NewerFormatError
+            setup = _read_setup(header, archive)
+            sources = (
+                Source(scalars.integer(own["rows"], "rows", 1), own["digest"], tuple(own["head"]))
+                for own in header["sources"]
+            )
+            return Stored(setup, _read_state(header, archive, setup), tuple(sources))
+    except _NewerFormatError:
+        raise ValueError(
+            f"{label} was saved in format {header['format']} by a newer credal_fast, and this one reads up to format "
+            f"{FORMAT}; upgrade it"
+        ) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, json and NumPy have a dozen kinds between them
+        raise ValueError(f"{label} is not a saved monitor, or is damaged or cut short: {error}") from error
+
+
+def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
+    settings = Settings(**header["settings"]).checked()
+    if header["norm_is_fitted"]:
+        settings = settings._replace(rkhs_norm=FittedNorm(header["settings"]["rkhs_norm"]))
+    reference = _array(archive, "reference", None, (FLOAT32, FLOAT64))
+    names = header["column_names"] and tuple(map(_name_from, header["column_names"]))
+    columns, kernel = Columns(reference.shape[-1], names), _kernel_from(header["kernel"])
+    if reference.ndim != 2 or not reference.size or (names and len(names) != columns.width):
+        raise ValueError(f"the reference has the shape {reference.shape}")
+    if settings.window is None or not (kernel.resolved and kernel.bounded and describe(kernel, columns)):
+        raise ValueError("its settings are incomplete")
+    risk, precision = header["source_risk"], header["precision"]
+    return Setup(
+        settings,
+        kernel,
+        columns,
+        reference,
+        _array(archive, "left_out", None, (np.dtype(np.int64),)),
+        scalars.positive(header["reference_mean"], "reference_mean"),
+        scalars.positive(header["allowance"], "allowance"),
+        precision and scalars.choice(precision, "precision", ("float32", "float64")),
+        risk and (scalars.real(risk[0], "source_risk"), scalars.real(risk[1], "source_risk")),
+        tuple(map(str, header["warnings"])),
+    )
+
+
+def _read_state(header: dict[str, Any], archive: zipfile.ZipFile, setup: Setup) -> State:
+    rows = scalars.integer(header["rows"], "rows", 0)
+    used = rows_used(rows, setup)
+    return State(
+        rows,
+        None if header["alarm_row"] is None else scalars.integer(header["alarm_row"], "alarm_row", 0),
+        scalars.flag(header["autocorrelated"], "autocorrelated"),
+        _array(archive, "recent", (min(used, reach(setup)), setup.columns.width), (FLOAT32, FLOAT64)),
+        Window(*(_array(archive, name, (min(used, setup.window),)) for name in Window._fields)),
+        _array(archive, "log_wealth", betting.STAKES.shape) if rows else betting.initial_wealth(setup),
+        Dependence(_array(archive, "contrast", (2,)), _array(archive, "covariances", (2, len(dependence.LAGS)))),
+        _array(archive, "latest", (2,)),
+        _array(archive, "trace", (used // trace_step(used), 2)),
+    )
+
+
+def _array(
+    archive: zipfile.ZipFile, name: str, shape: tuple[int, ...] | None, dtypes: tuple[np.dtype, ...] = (FLOAT64,)
+) -> Array:
+    """The member is read whole, so that its checksum is tested before any of it is believed."""
+    array: Array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+    native = array.dtype.newbyteorder("=")
+    if native not in dtypes or shape not in (None, array.shape) or not np.isfinite(array).all():
+        raise ValueError(f"{name} does not fit the rest")
+    return array.astype(native.type, copy=False)
+
+
+def _kernel_data(kernel: Kernel) -> dict[str, Any]:
+    data = {"name": type(kernel).__name__, **kernel._arguments()}
+    return {**data, "kernels": [*map(_kernel_data, data["kernels"])]} if "kernels" in data else data
+
+
+def _kernel_from(data: dict[str, Any]) -> Kernel:
+    arguments = {name: value for name, value in data.items() if name != "name"}
+    if "kernels" in arguments:
+        arguments["kernels"] = [*map(_kernel_from, arguments["kernels"])]
+    return _KERNELS[data["name"]](**arguments)
+
+
+def _name_data(name: Hashable) -> Any:
+    if isinstance(name, tuple):
+        return [*map(_name_data, name)]
+    if isinstance(name, (np.number, np.bool_)):
+        return name.item()
+    if name is None or isinstance(name, (str, int, float)):
+        return name
+    raise TypeError(f"the reference's column name {name!r} cannot be saved; name the columns by text or numbers")
+
+
+def _name_from(data: Any) -> Hashable:
+    return tuple(map(_name_from, data)) if isinstance(data, list) else data

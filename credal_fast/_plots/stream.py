@@ -1,0 +1,76 @@
+"""A monitored stream: the evidence of drift, the window's MMD, and the risk, one above the other."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array
+from credal_fast._plots import axes
+
+
+class Risk(NamedTuple):
+    ends: Array
+    status: str
+    max_risk: float | None
+
+
+def plot_stream(
+    ax: Any,
+    rows: Array,
+    log_evidence: Array,
+    mmds: Array,
+    risk: Risk | None,
+    *,
+    log_threshold: float,
+    alarm_row: int | None,
+    detectable_shift: float,
+    title: str,
+) -> Any:
+    """`mmds` has a column each for the estimate and the two ends."""
+    panels = _panels(ax, 2 if risk is None else 3)
+    evidence, distance = panels[:2]
+    powers, threshold = log_evidence / math.log(10), log_threshold / math.log(10)
+    evidence.plot(rows, powers, color="tab:blue", label="evidence of drift")
+    evidence.axhline(threshold, color="tab:red", linestyle="--", label="alarm threshold")
+    if np.abs(powers).max() > 20:  # evidence grows without limit, and would flatten the approach to the threshold
+        evidence.set_yscale("symlog", linthresh=10, linscale=2)
+        evidence.yaxis.set_major_formatter("{x:,.0f}")
+    evidence.set_ylabel("log$_{10}$ evidence")
+    evidence.set_title(title, fontsize="medium", loc="left")
+
+    distance.plot(rows, mmds[:, 0], color="tab:blue", label="window")
+    distance.fill_between(rows, *mmds[:, 1:].T, color="tab:blue", alpha=0.2, linewidth=0, label="interval, per look")
+    distance.axhline(detectable_shift, color="dimgray", linestyle=":", label=f"detectable: {detectable_shift:.2g}")
+    # The first few rows make a window whose interval spans the whole range.
+    distance.set(ylabel="MMD", ylim=(0, 1.1 * max(mmds[len(rows) // 10 :, 2].max(), detectable_shift)))
+
+    if risk is not None:
+        label = f"interval, per look\n({risk.status})"
+        panels[2].fill_between(rows, *risk.ends.T, color="tab:blue", alpha=0.2, linewidth=0, label=label)
+        if risk.max_risk is not None:
+            panels[2].axhline(risk.max_risk, color="tab:red", linestyle="--", label=f"max risk {risk.max_risk:.6g}")
+        panels[2].set(ylabel="risk", ylim=(0, 1))
+    for panel in panels:
+        if alarm_row is not None:
+            panel.axvline(alarm_row, color="tab:red", linewidth=1, label="alarm" if panel is evidence else None)
+        panel.set_xlim(0, max(rows[-1], 1))
+        panel.tick_params(labelbottom=panel is panels[-1])
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize="small")
+    panels[-1].set_xlabel("row of the stream")
+    return panels
+
+
+def _panels(ax: Any, count: int) -> list[Any]:
+    if ax is None:
+        whole = axes(None, (8.5, 2.1 * count + 0.5))
+        figure = whole.figure
+        whole.remove()
+        return list(figure.subplots(count, sharex=True))
+    panels = [axes(own, (0, 0)) for own in np.ravel(ax)]
+    if len(panels) != count:
+        raise ValueError(f"ax must be a sequence of {count} Matplotlib axes, one for each panel; got {len(panels)}")
+    return panels
