@@ -3,6 +3,7 @@
 To add a target, subclass `Target` and append it to `TARGETS`.
 """
 
+import functools
 import os
 from contextlib import ExitStack, contextmanager
 from unittest import mock
@@ -10,11 +11,13 @@ from unittest import mock
 import numpy as np
 
 from credal_fast._backends import cpp
+from credal_fast._backends.protocol import Backend
 from credal_fast._backends.select import select_backend
 from tests.cuda.targets import cuda_targets
 
-KERNEL_PRIMITIVES = ("gram", "cross_sum", "self_sums", "self_moments", "product", "linear_terms", "block_sums")
-PRIMITIVES = (*KERNEL_PRIMITIVES, "median_distance", "first_nonfinite_row", "permutation", "pack")
+PRIMITIVES = tuple(name for name in vars(Backend) if not name.startswith("_"))
+_WITHOUT_TILES = ("median_distance", "first_nonfinite_row", "permutation", "random_labels", "pack")
+KERNEL_PRIMITIVES = tuple(name for name in PRIMITIVES if name not in _WITHOUT_TILES)
 
 
 class Target:
@@ -62,7 +65,7 @@ class Target:
         with self.selected(), ExitStack() as patches:
             backend = select_backend(self.backend)
             assert backend.name == self.backend
-            for primitive in PRIMITIVES:
+            for primitive in filter(functools.partial(hasattr, backend), PRIMITIVES):
                 method = getattr(type(backend), primitive)
                 patches.enter_context(mock.patch.object(type(backend), primitive, watch(primitive, method)))
             yield started
