@@ -8,6 +8,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.device import beside
 from credal_fast._arrays.samples import Columns, as_vector
 from credal_fast._backends.call import Call
 from credal_fast._backends.protocol import Terms
@@ -159,5 +160,5 @@ def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:
 
 def _with_column(sample: Array, column: Array) -> Array:
     wider = np.empty_like(sample, shape=(len(sample), sample.shape[1] + 1), order="C")
-    wider[:, :-1], wider[:, -1] = sample, column
+    wider[:, :-1], wider[:, -1] = sample, beside(column, sample)
     return wider
