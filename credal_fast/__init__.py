@@ -48,6 +48,8 @@ from credal_fast._risk.credal_set import CredalSet, Membership
 from credal_fast._risk.norm import FittedNorm
 from credal_fast._risk.shifted_rows import ShiftedRows, shifted_rows
 from credal_fast._risk.stress import Reweighting
+from credal_fast._two_sample.api import mmd_test
+from credal_fast._two_sample.result import MMDTest
 from credal_fast._warnings import CredalWarning, FallbackWarning
 
 __all__ = [
@@ -65,6 +67,7 @@ __all__ = [
     "Laplacian",
     "Linear",
     "MMDInterval",
+    "MMDTest",
     "Matern",
     "Membership",
     "Mixture",
@@ -91,6 +94,7 @@ __all__ = [
     "median_bandwidth",
     "mmd2",
     "mmd_interval",
+    "mmd_test",
     "shifted_rows",
     "witness",
 ]

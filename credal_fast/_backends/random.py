@@ -18,17 +18,17 @@ FIRST_LABEL_STREAM = 1 << 32
 
 @unique
 class Stream(IntEnum):
-    """Each use of a seed has its own stream, so that the uses are independent. csrc/common/philox.hpp has 0 to 2."""
+    """Each use of a seed has its own stream, so that the uses are independent. csrc/common/philox.hpp repeats some."""
 
     SHUFFLE_X = 0
     SHUFFLE_Y = 1
     BANDWIDTH_DIRECTION = 2
     BANDWIDTH_ROWS = 3
+    POOLED_ROWS = 4
     HOLDOUT_ROWS = 10
     RIDGE_ROWS = 11
     LOSS_FOLDS = 12
     LANDMARKS = 13
-    DETECTION_LABELS = 40
     VALIDATION_ROWS = 41
     ANCHOR_ROWS = 42
 

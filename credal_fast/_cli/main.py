@@ -6,13 +6,13 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
-from credal_fast._cli import certify, info, mmd
+from credal_fast._cli import certify, info, mmd, monitor, two_sample
 from credal_fast._cli.console import PROGRAM, Console, in_flags
 from credal_fast._cli.report import to_json
 from credal_fast._info import VERSION
 from credal_fast._linking import get_cmake_dir, get_include
 
-COMMANDS = {"mmd": mmd, "certify": certify, "info": info}
+COMMANDS = {"mmd": mmd, "test": two_sample, "certify": certify, "monitor": monitor, "info": info}
 
 SUCCESS, BAD_INPUT, CHECK_FAILED, INTERRUPTED = 0, 2, 3, 130
 
@@ -71,7 +71,8 @@ def _run(argv: Sequence[str] | None, console: Console) -> int:
         report = COMMANDS[args.command].run(args)
         notes = [in_flags(note, vars(args)) for note in [*report.data.get("warnings", ()), *console.notes]]
         console.show_notes(vars(args))
-        console.result((to_json({**report.data, "warnings": notes}) if args.json else report.text) + "\n")
+        if report.data:  # a command that prints as it goes has none
+            console.result((to_json({**report.data, "warnings": notes}) if args.json else report.text) + "\n")
     except MemoryError as error:
         console.fail(f"out of memory: {error}".rstrip(": "))
         return BAD_INPUT

@@ -82,7 +82,13 @@ def add_files(parser: argparse.ArgumentParser, first: str = "source", second: st
     )
 
 
-def add_kernel(parser: argparse.ArgumentParser, *, bounded: bool, standardize_default: str = "off") -> None:
+def add_kernel(
+    parser: argparse.ArgumentParser,
+    *,
+    bounded: bool,
+    standardize_default: str = "off",
+    standardize_over: str = "the first file",
+) -> None:
     """`args.standardize` is None unless the user chose."""
     group = parser.add_argument_group("kernel")
     names = [*BOUNDED_KERNELS, *([] if bounded else UNBOUNDED_KERNELS)]
@@ -93,7 +99,7 @@ def add_kernel(parser: argparse.ArgumentParser, *, bounded: bool, standardize_de
     group.add_argument(
         "--standardize",
         action=argparse.BooleanOptionalAction,
-        help=f"divide each column by its spread in the first file (default: {standardize_default})",
+        help=f"divide each column by its spread in {standardize_over} (default: {standardize_default})",
     )
 
 

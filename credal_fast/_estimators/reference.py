@@ -16,8 +16,10 @@ from credal_fast._estimators.degenerate import warn_if_degenerate
 from credal_fast._estimators.exact import Sums, Within, exact_mmd2, require_pairs, within
 from credal_fast._estimators.interval import MMDInterval
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
-from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.families import RadialKernel, as_kernel
 from credal_fast._kernels.holdout import hold_out
+from credal_fast._two_sample.result import MMDTest
+from credal_fast._two_sample.run import GRID_METHODS, check_options, run_test
 
 _PICKLE_FORMAT = 1
 _ESTIMATORS = ("unbiased", "biased")
@@ -151,6 +153,32 @@ class Reference:
                 spreads = self._own_spread(_idle(cross_job)), spread_y
             ends = bracket.from_sums(self._against(y, within_y, cross_job), spreads, len(self), len(y), job, plan)
             return MMDInterval(*ends, self._kernel, plan.delta)
+
+    def test(
+        self,
+        Y: Any,
+        *,
+        method: str = "permutation",
+        permutations: int = 999,
+        alpha: float = 0.05,
+        seed: int | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> MMDTest:
+        """`credal_fast.mmd_test` between the reference and Y, with the reference's kernel.
+
+        An automatic bandwidth was fitted on the rows `left_out`, which the test does not see, so it stays exact. "fuse"
+        and "agg" try ten bandwidths in its place, unless the kernel is a `Mixture`. Permutations mix the two samples,
+        so they cost O((m + n)²). The level holds for each batch, not for all batches at once.
+        """
+        options, kernel = check_options(method, permutations, alpha, seed), self._kernel
+        if method in GRID_METHODS and len(self._left_out) and isinstance(kernel, RadialKernel):
+            kernel = kernel._replace(sigma=None)
+        with self._open(Y, backend, threads, precision, progress) as call:
+            samples = {"the reference": self._rows(call.job), "Y": call.samples[0]}
+            return run_test(samples, kernel, self._columns, call.job, options)
 
     def _open(
         self, Y: Any, backend: str | None, threads: int | None, precision: str | None, progress: Progress

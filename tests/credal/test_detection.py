@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import credal_fast as cf
-from credal_fast._risk import detection
 from tests import oracle
 from tests.paper.models import UNIT
 
@@ -30,10 +29,9 @@ def test_the_threshold_rejects_at_its_level():
     assert 90 < rejections < 150  # 120 are expected; one rank off would give 60 or 180
 
 
-def test_grouping_the_label_vectors_changes_nothing(monkeypatch):
+def test_it_is_the_root_of_the_permutation_tests_threshold():
     x, y = np.random.default_rng(2).normal(size=(2, 40, 2))
     ball = cf.CredalSet(x, 0, kernel=UNIT)
-    whole = ball.detection_threshold(y, permutations=99)
-    monkeypatch.setattr(detection, "_GROUP_VALUES", 1)
-    assert ball.detection_threshold(y, permutations=99) == pytest.approx(whole, abs=1e-12)
-    assert ball.detection_threshold(y, permutations=99, seed=1) != pytest.approx(whole, abs=1e-6)
+    test = cf.mmd_test(x, y, kernel=UNIT, permutations=99, seed=0)
+    assert ball.detection_threshold(y, permutations=99) == test.threshold**0.5
+    assert ball.detection_threshold(y, permutations=99, seed=1) != pytest.approx(test.threshold**0.5, abs=1e-6)

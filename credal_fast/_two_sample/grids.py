@@ -1,0 +1,66 @@
+"""The bandwidths that "fuse" and "agg" try. They depend on the pooled rows as a set, so the tests stay exact."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.samples import Columns
+from credal_fast._backends.protocol import Job, Metric
+from credal_fast._kernels.bandwidth import _scaled, _spread_rows
+from credal_fast._kernels.base import Kernel, View
+from credal_fast._kernels.families import Gaussian, Laplacian, Mixture, RadialKernel
+
+DEFAULT_KERNELS = Mixture([Gaussian(), Laplacian()])
+
+_BANDWIDTHS = 10
+_GRID_ROWS = 200  # their 19,900 distances fix the ends of a grid to a few percent
+
+# Each paper writes one of its kernels with a bandwidth that is √2 times our sigma.
+_RESCALED = {"fuse": Laplacian, "agg": Gaussian}
+
+
+def with_grids(kernel: Kernel, method: str, samples: list[Array], columns: Columns, job: Job) -> Kernel:
+    """`kernel` with ten bandwidths, which share its weight, in place of each automatic one."""
+
+    def members(kernel: Kernel, outer: View) -> list[Kernel]:
+        view = kernel._narrow(outer)
+        if isinstance(kernel, Mixture):
+            groups = [members(member, view) for member in kernel.kernels]
+            weights = [weight / len(group) for group, weight in zip(groups, kernel.weights, strict=True) for _ in group]
+            return [kernel._replace(kernels=[member for group in groups for member in group], weights=weights)]
+        if not isinstance(kernel, RadialKernel) or kernel.resolved:
+            return [kernel._fit(view, lambda metric, view: 1.0)]  # fills in a Polynomial's gamma
+        distances = _distances(samples, kernel._metric, view, job)
+        low, high = np.quantile(distances, [0.05, 0.95 if method == "fuse" else 1.0]).tolist()
+        if not math.isfinite(2 * high):
+            raise ValueError("the distances overflow float64; rescale the data")
+        grid = (np.linspace if method == "fuse" else np.geomspace)(low / 2, 2 * high, _BANDWIDTHS)
+        unit = math.sqrt(0.5) if isinstance(kernel, _RESCALED[method]) else 1.0
+        return [kernel._replace(sigma=unit * bandwidth) for bandwidth in grid.tolist()]
+
+    found = members(kernel, View(columns))
+    return found[0] if len(found) == 1 else Mixture(found)
+
+
+def _distances(samples: list[Array], metric: Metric, view: View, job: Job) -> Array:
+    """The positive distances among a few of the pooled rows, or a single 1 if all rows are equal."""
+    from scipy.spatial.distance import pdist
+
+    if view.indices is not None:
+        samples = [sample[:, list(view.indices)] for sample in samples]
+    if sum(map(len, samples)) > _GRID_ROWS:
+        samples = _spread_rows(samples, _GRID_ROWS, view.scale, 0)
+    pooled = np.concatenate(samples, dtype=FLOAT64)
+    rows = to_host(pooled if view.scale is None else _scaled(pooled, view.scale, job))
+    varies = rows.max(axis=0) > rows.min(axis=0)
+    if not varies.any():
+        return np.ones(1)
+    rows = rows[:, varies]
+    exponent = math.frexp(np.abs(rows).max())[1]  # in units of this power of 2, no square overflows or vanishes
+    with np.errstate(over="ignore", under="ignore"):
+        distances = pdist(np.ldexp(rows, -exponent), "cityblock" if metric == "manhattan" else metric)
+        positive: Array = np.minimum(np.ldexp(distances[distances > 0], exponent), np.finfo(FLOAT64).max)
+    return positive
