@@ -96,7 +96,10 @@ def _from_device(array: Any, name: str) -> Array:
 def _from_tensor(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise TypeError(f"{name} requires a gradient, which this function would drop; pass {name}.detach()")
+        raise TypeError(
+            f"{name} requires a gradient, which this function would drop; "
+            f"use credal_fast.torch.mmd2 for a differentiable MMD², or pass {name}.detach()"
+        )
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} is sparse; pass {name}.to_dense()")
     if tensor.device.type not in ("cpu", "cuda"):
