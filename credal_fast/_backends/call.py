@@ -22,7 +22,7 @@ _MAX_THREADS = 1024
 class Call:
     """Validates the samples and the four common arguments.
 
-    As a context, it selects the samples' CUDA device, if any, and at the end waits for it and ends the progress display.
+    As a context, it selects the samples' CUDA device, if any. At its end it waits for that, and ends the display.
 
     `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one, and
     `stored` is that sample, which they must share a device with.

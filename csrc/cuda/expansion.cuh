@@ -56,18 +56,21 @@ CF_DEVICE bool expansion_tile(Stager<WideFloat>& stager, const PanelPair<float>&
                               const TileNorms& norms, bool diagonal, WideFloat::Values& s) {
   using S = WideFloat;
   float x_norms[8], y_norms[8], least_safe[8];
-  load_values<8>(y_norms, norms.y + S::column(0));  // early, since these alone are not in the cache
+  // Early, since these alone are not in the cache; and one for each lane, since registers are scarce during the sweep.
+  const float lane_norm = norms.y[S::warp_column() * kWarp + threadIdx.x % kWarp];
   stager.sweep(now, next, s, [](const float* x, const float* y, int, int count, S::Values& dots) {
 #pragma unroll 1
     for (int k = 0; k < count; k += kMmaDepth) add_products(x + k * S::kPitch, y + k * S::kPitch, dots);
   });
+  CF_UNROLL
+  for (int j = 0; j < 8; ++j) y_norms[j] = __shfl_sync(kAllLanes, lane_norm, S::column(j) % kWarp);
   S::load_rows(x_norms, norms.x);
   S::load_rows(least_safe, norms.least_safe);
   bool rejected = false;
   CF_UNROLL
   for (int i = 0; i < 8; ++i) {
     CF_UNROLL
-    for (int j = 0; j < 8; ++j) s[8 * i + j] = fmaxf(x_norms[i] + y_norms[j] - 2 * s[8 * i + j], 0);
+    for (int j = 0; j < 8; ++j) s[8 * i + j] = fmaxf(fmaf(-2, s[8 * i + j], x_norms[i] + y_norms[j]), 0);
     if (least_safe[i] > 0) {
       CF_UNROLL
       for (int j = 0; j < 8; ++j) rejected |= s[8 * i + j] < least_safe[i] && !(diagonal && S::row(i) == S::column(j));
@@ -77,7 +80,8 @@ CF_DEVICE bool expansion_tile(Stager<WideFloat>& stager, const PanelPair<float>&
     CF_UNROLL
     for (int i = 0; i < 64; ++i) s[i] = S::row(i / 8) == S::column(i % 8) ? 0 : s[i];
   }
-  return __syncthreads_or(rejected) == 0;
+  // The second vote changes nothing. It shows the compiler that a warp stays together, which frees registers.
+  return !__any_sync(kAllLanes, __syncthreads_or(rejected));
 }
 
 }  // namespace credal_fast::cuda

@@ -38,7 +38,6 @@ Run::Run(const Options& options, const MatrixView& sample, const char* name) : o
   check(cudaSetDevice(device_), "selecting the device");
 }
 
-// A call that succeeds has checked the stream in finish. On any other, an exception is already on its way.
 Run::~Run() {
   release(0);
   flag_.reset();
@@ -75,11 +74,14 @@ void Run::report(double fraction) {
   options_.progress(std::min(1.0, step_start_ + step_share_ * fraction));
 }
 
-void Run::wait() { check(cudaStreamSynchronize(stream()), "running a kernel"); }
+void Run::wait() {
+  if (busy_) check(cudaStreamSynchronize(stream()), "running a kernel");
+  busy_ = false;
+}
 
-// A kernel's failure is sticky, so the next checked call reports what this wait ignores.
+// The stream is busy here only if an exception is already on its way.
 void Run::release(std::size_t kept) noexcept {
-  cudaStreamSynchronize(stream());
+  if (busy_) cudaStreamSynchronize(stream());
   workspace_.resize(kept);
 }
 

@@ -64,6 +64,8 @@ class Run {
         "launching a kernel");
   }
 
+  void wait();
+
   // A kernel sets this to 1 when it writes a value that is not finite.
   int* overflow_flag();
   // Waits for the stream, and throws if the flag is set.
@@ -74,7 +76,7 @@ class Run {
   // Waits for the stream first, if anybody listens.
   void report(double fraction);
 
-  // Releases, at its end, the workspace allocated during its life.
+  // Releases, at its end, the workspace allocated during its life. Wait before that, to hear of any failure.
   class Scope {
    public:
     explicit Scope(Run& run) : run_(run), kept_(run.workspace_.size()) {}
@@ -86,14 +88,18 @@ class Run {
   };
 
  private:
-  cudaStream_t stream() const { return static_cast<cudaStream_t>(options_.stream); }
-  void wait();
+  // For work that is about to be queued.
+  cudaStream_t stream() {
+    busy_ = true;
+    return static_cast<cudaStream_t>(options_.stream);
+  }
   void release(std::size_t kept) noexcept;
   std::shared_ptr<void> obtain(std::size_t bytes) const;
   void* allocate_bytes(std::size_t bytes);
   const void* upload_bytes(const void* values, std::size_t bytes);
 
   const Options& options_;
+  bool busy_ = false;
   int device_ = 0, previous_device_ = 0;
   std::vector<std::shared_ptr<void>> workspace_;  // also the host copies that uploads read
   std::shared_ptr<void> flag_;

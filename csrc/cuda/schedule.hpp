@@ -11,7 +11,13 @@
 namespace credal_fast::cuda {
 
 // Neighbouring blocks take this many lines, so that the panels in use at one time fit the L2 cache.
-constexpr Index kLinesTogether = 16;
+constexpr int kLinesTogether = 16;
+
+// Pairs of rows times features. The emulator builds with less, so that small tests take several launches.
+#ifndef CF_LOG2_STEPS_PER_LAUNCH
+#define CF_LOG2_STEPS_PER_LAUNCH 39
+#endif
+constexpr Index kStepsPerLaunch = Index{1} << CF_LOG2_STEPS_PER_LAUNCH;
 
 struct Schedule {
   Index lines, lines_per_launch, strips_per_line, tiles_per_strip;
@@ -19,7 +25,7 @@ struct Schedule {
   // A launch is kept short enough for progress and Ctrl-C, and its partial results within `kScratchBytes`.
   static Schedule of(const Operands& operands, int tile, Index width, Index bytes_per_strip) {
     constexpr Index kEnoughStrips = 4096, kLongestStrip = 32, kMostStripsPerLine = 1024;
-    constexpr Index kStepsPerLaunch = Index{1} << 39, kScratchBytes = Index{1} << 27;
+    constexpr Index kScratchBytes = Index{1} << 27;
     constexpr Index kProfileSteps = 8;  // a profile and a reduction cost about as much as this many features
     const Index lines = operands.batches * operands.x.count, across = operands.y.count;
     // Two tiles at least, so that the copies for one overlap the arithmetic of another.

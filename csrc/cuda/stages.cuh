@@ -74,4 +74,19 @@ CF_DEVICE void add_stages(const DevicePlan& plan, const DeviceGroup& group, cons
   for (int stage = 0; stage < group.stages; ++stage) add_stage(plan.stages[group.first_stage + stage], s, values);
 }
 
+// The group's kernel values, for a large tile. It goes piece by piece, since a profile needs several registers a value.
+template <class T, int Count>
+CF_DEVICE void apply_stages(const DevicePlan& plan, const DeviceGroup& group, const T (&s)[Count], T (&values)[Count]) {
+  constexpr int kPiece = 16;
+  CF_UNROLL
+  for (int first = 0; first < Count; first += kPiece) {
+    T piece[kPiece], piece_values[kPiece] = {};
+    CF_UNROLL
+    for (int i = 0; i < kPiece; ++i) piece[i] = s[first + i];
+    add_stages(plan, group, piece, piece_values);
+    CF_UNROLL
+    for (int i = 0; i < kPiece; ++i) values[first + i] = piece_values[i];
+  }
+}
+
 }  // namespace credal_fast::cuda

@@ -98,14 +98,16 @@ class Stager {
 
   static CF_DEVICE void start(int buffer, const PanelPair<T> panels, int first) {
     constexpr int kCopiesPerFeature = S::kTile / Vector<T>::kSize;
-    const int row = threadIdx.x % kCopiesPerFeature * Vector<T>::kSize;
+    const int k = threadIdx.x / kCopiesPerFeature;
+    // A chunk is contiguous in a panel. All else is a constant offset, so a thread keeps few addresses in registers.
+    const Index from = Index{first} * S::kTile + threadIdx.x * Vector<T>::kSize;
+    const T *x = panels.x + from, *y = panels.y + from;
+    T* to = side(buffer, 0) + k * S::kPitch + threadIdx.x % kCopiesPerFeature * Vector<T>::kSize;
     CF_UNROLL
     for (int base = 0; base < S::kChunk; base += kThreads / kCopiesPerFeature) {
-      const int k = base + threadIdx.x / kCopiesPerFeature;
-      if (first + k < panels.width) {
-        const Index from = Index{first + k} * S::kTile + row;
-        ptx::copy_async(side(buffer, 0) + k * S::kPitch + row, panels.x + from);
-        ptx::copy_async(side(buffer, 1) + k * S::kPitch + row, panels.y + from);
+      if (k < panels.width - first - base) {
+        ptx::copy_async(to + base * S::kPitch, x + base * S::kTile);
+        ptx::copy_async(to + base * S::kPitch + S::kSide, y + base * S::kTile);
       }
     }
   }

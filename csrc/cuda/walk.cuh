@@ -44,7 +44,7 @@ struct Walk {
   DevicePlan plan;
   Operands operands;
   Schedule schedule;
-  Index first_line, lines;
+  int first_line, lines;
   typename Reduction::Arguments arguments;
 };
 
@@ -54,7 +54,7 @@ class Line {
   using T = typename S::T;
 
  public:
-  CF_DEVICE Line(const DevicePlan& plan, const Operands& operands, Index x_panel)
+  CF_DEVICE Line(const DevicePlan& plan, const Operands& operands, int x_panel)
       : plan_(plan), operands_(operands), x_panel_(x_panel) {}
 
   CF_DEVICE DeviceGroup group(int index) const {
@@ -72,8 +72,8 @@ class Line {
     if (last_group && !more) next.width = 0;
     if constexpr (S::kWide) {
       if (operands_.centred_width > 0) {
-        const TileNorms norms{operands_.x.norms + x_panel_ * S::kTile, operands_.y.norms + y_panel * S::kTile,
-                              operands_.x.least_safe + x_panel_ * S::kTile};
+        const TileNorms norms{operands_.x.norms + Index{x_panel_} * S::kTile, operands_.y.norms + y_panel * S::kTile,
+                              operands_.x.least_safe + Index{x_panel_} * S::kTile};
         if (expansion_tile(stager_, centred(y_panel), next, norms, diagonal, s)) return;
       }
     }
@@ -89,8 +89,7 @@ class Line {
         CF_UNROLL
         for (int i = 0; i < S::R * S::R; ++i) values[i] = DeviceMath::exp2(-s[i]);
       } else {
-        clear(values);
-        add_stages(plan_, plan_.first_group, s, values);
+        apply_stages(plan_, plan_.first_group, s, values);
       }
     } else {
       clear(values);
@@ -103,7 +102,7 @@ class Line {
 
  private:
   CF_DEVICE PanelPair<T> raw(Index y_panel, const DeviceGroup& own) const {
-    return {static_cast<const T*>(operands_.x.raw) + (x_panel_ * plan_.width + own.first_feature) * S::kTile,
+    return {static_cast<const T*>(operands_.x.raw) + (Index{x_panel_} * plan_.width + own.first_feature) * S::kTile,
             static_cast<const T*>(operands_.y.raw) + (y_panel * plan_.width + own.first_feature) * S::kTile, own.width};
   }
   CF_DEVICE PanelPair<float> centred(Index y_panel) const {
@@ -113,7 +112,7 @@ class Line {
 
   const DevicePlan& plan_;
   const Operands& operands_;
-  Index x_panel_;
+  int x_panel_;
   Stager<S> stager_;
 };
 
@@ -126,25 +125,30 @@ CF_DEVICE void clear_beyond_edges(const Strip& strip, const Tile& tile, typename
   }
 }
 
+template <class S>
+CF_DEVICE int rows_in(const Panels& panels, int panel) {
+  return static_cast<int>(smaller(Index{S::kTile}, panels.rows - Index{panel} * S::kTile));
+}
+
 template <class S, class Reduction>
 __global__ void __launch_bounds__(kThreads, 1) walk_tiles(const Walk<Reduction> walk) {
   const Operands& operands = walk.operands;
-  const Index strips = walk.schedule.strips_per_line, length = walk.schedule.tiles_per_strip;
-  const Index band = blockIdx.x / (kLinesTogether * strips), in_band = blockIdx.x % (kLinesTogether * strips);
-  const Index height = smaller(Index{kLinesTogether}, walk.lines - band * kLinesTogether);
-  const Index in_launch = band * kLinesTogether + in_band % height, position = in_band / height;
-  const Index x_panel = walk.first_line + in_launch, down = x_panel % operands.x.count;
-  const Index first_y_panel = x_panel / operands.x.count * operands.y.count;
-  const Strip strip{in_launch * strips + position, down * S::kTile,
-                    static_cast<int>(smaller(Index{S::kTile}, operands.x.rows - down * S::kTile))};
-  const Index end = smaller((position + 1) * length, operands.y.count);
+  // Panels are counted in 32 bits, which saves registers and divisions; offsets in memory take 64.
+  const int strips = static_cast<int>(walk.schedule.strips_per_line),
+            length = static_cast<int>(walk.schedule.tiles_per_strip);
+  const int x_count = static_cast<int>(operands.x.count), y_count = static_cast<int>(operands.y.count);
+  const int band = blockIdx.x / (kLinesTogether * strips), in_band = blockIdx.x % (kLinesTogether * strips);
+  const int height = smaller(int{kLinesTogether}, walk.lines - band * kLinesTogether);
+  const int in_launch = band * kLinesTogether + in_band % height, position = in_band / height;
+  const int x_panel = walk.first_line + in_launch, down = x_panel % x_count;
+  const int first_y_panel = x_panel / x_count * y_count, end = smaller((position + 1) * length, y_count);
+  const Strip strip{in_launch * strips + position, Index{down} * S::kTile, rows_in<S>(operands.x, down)};
 
   Line<S> line(walk.plan, operands, x_panel);
   Reduction reduction(walk.arguments, strip);
-  for (Index across = operands.symmetric && down > position * length ? down : position * length; across < end;
-       ++across) {
-    Tile tile{across * S::kTile, static_cast<int>(smaller(Index{S::kTile}, operands.y.rows - across * S::kTile)), 0,
-              operands.symmetric && across == down, operands.symmetric && across != down};
+  for (int across = operands.symmetric && down > position * length ? down : position * length; across < end; ++across) {
+    Tile tile{Index{across} * S::kTile, rows_in<S>(operands.y, across), 0, operands.symmetric && across == down,
+              operands.symmetric && across != down};
     for (; tile.group < (Reduction::kTakesMetric ? walk.plan.group_count : 1); ++tile.group) {
       typename S::Values values;
       if constexpr (Reduction::kTakesMetric) {
@@ -165,11 +169,15 @@ void walk(Run& run, const Prepared& plan, const Operands& operands, const Schedu
           const typename Reduction::Arguments& arguments, Launched&& launched) {
   constexpr std::size_t kSharedBytes = S::kStagingBytes + Reduction::kSharedBytes;
   static_assert(kSharedBytes <= 48 * 1024, "more needs an opt-in, and sm_75 has little more to give");
+  require(operands.batches * std::max(operands.x.count, operands.y.count) < (Index{1} << 30),
+          "the samples have too many rows");
   for (Index first = 0; first < schedule.lines; first += schedule.lines_per_launch) {
     if (first > 0) run.report(static_cast<double>(first) / static_cast<double>(schedule.lines));
     const Index lines = std::min(schedule.lines_per_launch, schedule.lines - first);
-    run.launch(walk_tiles<S, Reduction>, lines * schedule.strips_per_line,
-               Walk<Reduction>{plan.device, operands, schedule, first, lines, arguments}, kSharedBytes);
+    run.launch(
+        walk_tiles<S, Reduction>, lines * schedule.strips_per_line,
+        Walk<Reduction>{plan.device, operands, schedule, static_cast<int>(first), static_cast<int>(lines), arguments},
+        kSharedBytes);
     launched(first, lines);
   }
 }
@@ -179,9 +187,14 @@ template <class Visit>
 void with_panels(Run& run, const Prepared& plan, const Sample& x, const Sample* y, Visit&& visit) {
   const Run::Scope scope(run);
   const auto with = [&](auto shape) { visit(shape, pack(run, plan, x, y, shape.kTile, shape.kWide)); };
-  if (plan.float64) return with(NarrowDouble());
-  if (plan.device.group_count > 1) return with(NarrowFloat());
-  with(WideFloat());
+  if (plan.float64) {
+    with(NarrowDouble());
+  } else if (plan.device.group_count > 1) {
+    with(NarrowFloat());
+  } else {
+    with(WideFloat());
+  }
+  run.wait();
 }
 
 }  // namespace credal_fast::cuda

@@ -16,6 +16,7 @@ from credal_fast._backends.cuda import chunks, loading, selfcheck
 from credal_fast._backends.cuda.device import Device
 from credal_fast._backends.protocol import Backend, Job, Metric, Terms
 
+_CHUNKS_IN_PLACE = 64
 _OVERFLOW = "the result overflows its floating-point type; rescale the data or use float64"
 
 
@@ -145,8 +146,9 @@ class CudaBackend:
         used = min(len(x), len(y)) // unit * unit
         if used == 0:
             return np.empty_like(x, dtype=FLOAT64, shape=(0, 5) if size else (0,), order="C")
-        in_place = size is None and is_on_device(x)  # linear terms need no workspace
-        spans = chunks.spans(used, used if in_place else max(1, _chunk_rows(x, y) // unit) * unit)
+        # Linear terms of device arrays need no workspace, and are split only so that a call can be stopped.
+        most = _chunk_rows(x, y) * (_CHUNKS_IN_PLACE if size is None and is_on_device(x) else 1)
+        spans = chunks.spans(used, max(1, most // unit) * unit)
         parts = []
         with self._device_for(x) as device:
             for step, rows in zip(chunks.steps(job, [span.stop - span.start for span in spans]), spans, strict=True):
@@ -174,7 +176,7 @@ class CudaBackend:
 
 
 class CudaPacked:
-    """Keeps y on the device, unless it is a host sample of several chunks. Packing it there is cheap, so each call does."""
+    """Keeps y on the device, unless it is a host sample of several chunks. Each call packs it, which is cheap there."""
 
     def __init__(self, backend: CudaBackend, terms: Terms, y: Array) -> None:
         self._backend, self._terms, self._y = backend, terms, y

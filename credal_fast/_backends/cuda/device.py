@@ -53,7 +53,7 @@ class Device(NamedTuple):
     def paired(
         self, terms: Terms, x: Array, y: Array, orders: tuple[Array | None, Array | None], size: int | None, job: Job
     ) -> Array:
-        """Block sums, or without a size linear terms. An order may list just some rows; all terms must then be whole."""
+        """Block sums, or without a size linear terms. An order may list just some of the rows."""
         x_order, y_order = (self._vector(order, np.dtype(np.int64)) for order in orders)
         rows = size or 2
         count = min(len(x if x_order is None else x_order), len(y if y_order is None else y_order)) // rows

@@ -21,7 +21,7 @@ _MEAN_TOLERANCE = {FLOAT32: 1e-6, FLOAT64: 1e-12}
 
 
 def checked(extension: Any, cupy: Any, number: int, host: Backend) -> Device:
-    """The current device, with tensor cores if it has some that agree. Raises `RuntimeError` if a plain path does not."""
+    """The current device, with tensor cores if it has some that agree. A plain path that does not raises."""
     plain = Device(extension, cupy, tensor_cores=False)
     for terms, dtype in ((_GAUSSIAN, FLOAT32), (_TWO_METRICS, FLOAT32), (_TWO_METRICS, FLOAT64)):
         if fault := _disagreement(plain, host, terms, dtype):

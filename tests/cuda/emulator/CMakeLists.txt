@@ -12,7 +12,7 @@ find_package(pybind11 CONFIG REQUIRED)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-add_compile_definitions(CREDAL_FAST_STATIC)
+add_compile_definitions(CREDAL_FAST_STATIC CF_LOG2_STEPS_PER_LAUNCH=23)
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-unknown-pragmas -fno-strict-aliasing -fno-math-errno -g1)
 include_directories(include ${root}/csrc ${root}/csrc/include)  # the stand-ins come first
 if(SANITIZE)

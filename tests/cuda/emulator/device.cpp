@@ -37,7 +37,7 @@ struct Thread {
   Fiber fiber;
   bool started = false;
   State state = State::ended;
-  int detail = 0;  // the line of a barrier, or the bits of a shuffle
+  int detail = 0;  // the line of a barrier
   std::vector<Copy> copies;
 };
 
@@ -51,7 +51,7 @@ std::mt19937_64 generator;
 std::vector<unsigned> lane_order(kLanes);
 unsigned first_lane, turn;
 
-double shuffled[kLanes];
+std::array<double, kLanes> offered, shuffled;
 MmaRegisters fragments[kLanes];
 bool any_vote, vote_result;
 
@@ -107,9 +107,7 @@ void run_warp(unsigned warp) {
     if (!all_alike(first_lane, kLanes)) {
       fault = "the lanes of a warp did not all reach the same barrier, shuffle or mma";
     } else if (leader.state == State::at_shuffle) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (lane < (lane ^ leader.detail)) std::swap(shuffled[lane], shuffled[lane ^ leader.detail]);
-      }
+      shuffled = offered;
     } else if (leader.state == State::at_mma) {
       ++counts.mma;
       if (settings.architecture < 80) fault = "mma on a device that has none";
@@ -171,11 +169,16 @@ int barrier(bool vote, const char* file, int line) {
   return vote_result;
 }
 
-double shuffle_xor(unsigned mask, double value, int bits) {
-  if (mask != 0xffffffff || bits <= 0 || bits >= kLanes) fault = "a shuffle within part of a warp";
-  shuffled[thread_index.x % kLanes] = value;
-  wait_as(State::at_shuffle, bits & (kLanes - 1));
-  return shuffled[thread_index.x % kLanes];
+double shuffle(unsigned mask, double value, int lane) {
+  if (mask != 0xffffffff || lane < 0 || lane >= kLanes) fault = "a shuffle within part of a warp";
+  offered[thread_index.x % kLanes] = value;
+  wait_as(State::at_shuffle);
+  return shuffled[lane & (kLanes - 1)];
+}
+
+bool any_lane(unsigned mask, bool vote) {
+  shuffle(mask, vote, 0);
+  return std::count(shuffled.begin(), shuffled.end(), 1.0) > 0;
 }
 
 void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {

@@ -41,7 +41,8 @@ extern Coordinate thread_index, block_index;
 extern void* shared_memory;
 
 int barrier(bool vote, const char* file, int line);
-double shuffle_xor(unsigned mask, double value, int bits);
+double shuffle(unsigned mask, double value, int lane);
+bool any_lane(unsigned mask, bool vote);
 void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]);
 void copy_async(void* shared, const void* global);
 void wait_for_copies(const char* file, int line);

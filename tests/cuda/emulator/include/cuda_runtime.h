@@ -34,9 +34,15 @@ inline float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
 inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int bits) {
-  return static_cast<T>(emulator::shuffle_xor(mask, value, bits));
+T __shfl_sync(unsigned mask, T value, int lane) {
+  return static_cast<T>(emulator::shuffle(mask, value, lane));
 }
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int bits) {
+  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ bits);
+}
+
+inline int __any_sync(unsigned mask, int vote) { return emulator::any_lane(mask, vote != 0); }
 
 // Integers only: an atomic on floating-point values must not compile.
 inline void atomicAdd(unsigned* to, unsigned value) { *to += value; }
