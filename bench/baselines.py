@@ -6,12 +6,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
 TILE = 1024
+SHIFT = 0.25
+
+
+def samples(rows: int, width: int, dtype: type = np.float32, seed: int = 0) -> tuple[Array, Array, float]:
+    """Two normal samples a little apart, and about their median distance."""
+    random = np.random.default_rng(seed)
+    x, y = (random.standard_normal((rows, width), dtype=dtype) for _ in range(2))
+    y += SHIFT
+    return x, y, (2 * width) ** 0.5
 
 
 def _from_sums(total: Callable[[Any, Any, bool], float], x: Any, y: Any) -> float:
@@ -52,6 +60,8 @@ def tiled_numpy(x: Array, y: Array, sigma: float) -> float:
 
 
 def tiled_torch(x: Array, y: Array, sigma: float) -> float:
+    import torch
+
     return _tiled(torch, torch.from_numpy(x), torch.from_numpy(y), sigma)
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import credal_fast as cf
 from bench import baselines
-from bench.baselines import Array
+from bench.baselines import samples
 from bench.timing import Contest
 
 THREADS = 2
@@ -22,14 +22,6 @@ PAIRS = 2 * ROWS * ROWS - ROWS
 GAUSSIAN_TARGETS = {3: 3.0, 16: 2.2, 128: 1.4, 768: 1.1}
 
 mmd2 = partial(cf.mmd2, threads=THREADS, progress=False, backend="cpp")
-
-
-def samples(rows: int, width: int, dtype: type = np.float32) -> tuple[Array, Array, float]:
-    """Two normal samples a little apart, and about their median distance."""
-    random = np.random.default_rng(0)
-    x, y = (random.standard_normal((rows, width), dtype=dtype) for _ in range(2))
-    y += 0.25
-    return x, y, (2 * width) ** 0.5
 
 
 def gaussian(width: int, dtype: type, target: float) -> Contest:

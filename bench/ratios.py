@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import platform
 from importlib.metadata import version
-from pathlib import Path
 
 import torch
 from threadpoolctl import threadpool_limits
 
 import credal_fast as cf
 from bench.contests import CONTESTS, THREADS
-from bench.timing import Contest, interleaved_seconds
-
-
-def duration(seconds: float) -> str:
-    unit, name = (1.0, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
-    return f"{seconds / unit:.3g} {name}"
+from bench.machine import cpu_name
+from bench.timing import Contest, duration, interleaved_seconds
 
 
 def machine() -> str:
-    listing = Path("/proc/cpuinfo")
-    lines = listing.read_text().splitlines() if listing.exists() else []
-    cpu = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "scikit-learn", "numba"))
-    return f"{cpu}, {cf.info()['isa']}, {THREADS} threads; {libraries}"
+    return f"{cpu_name()}, {cf.info()['isa']}, {THREADS} threads; {libraries}"
 
 
 def table_row(name: str, contest: Contest, rounds: int) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 _SETTLE_SECONDS = 0.15
 _TURN_SECONDS = 0.25
 # A contender slower than this is timed once.
-_SLOW_SECONDS = 4.0
+SLOW_SECONDS = 4.0
 
 
 @dataclass
@@ -40,17 +40,27 @@ class Contest:
             np.testing.assert_allclose(value, ours, rtol=0, atol=self.tolerance, err_msg=f"{name} disagrees")
 
 
+def duration(seconds: float) -> str:
+    unit, name = (1.0, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    return f"{seconds / unit:.3g} {name}"
+
+
+def turn_seconds(call: Callable[[], Any], seconds: float) -> float:
+    """The mean time of a call that is repeated for at least this long."""
+    start, count, elapsed = time.perf_counter(), 0, 0.0
+    while count == 0 or elapsed < seconds:
+        call()
+        count, elapsed = count + 1, time.perf_counter() - start
+    return elapsed / count
+
+
 def interleaved_seconds(calls: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
     """The median over rounds of each call's mean time within its turn."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            if times[name] and times[name][0] > _SLOW_SECONDS:
+            if times[name] and times[name][0] > SLOW_SECONDS:
                 continue
             time.sleep(_SETTLE_SECONDS)
-            start, count = time.perf_counter(), 0
-            while (elapsed := time.perf_counter() - start) < _TURN_SECONDS:
-                call()
-                count += 1
-            times[name].append(elapsed / count)
+            times[name].append(turn_seconds(call, _TURN_SECONDS))
     return {name: statistics.median(values) for name, values in times.items()}

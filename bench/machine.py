@@ -1,0 +1,75 @@
+"""The machine that a benchmark runs on: its hardware, its libraries and its fastest arithmetic."""
+
+from __future__ import annotations
+
+import os
+import platform
+import subprocess
+import sys
+import time
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import credal_fast as cf
+from bench.timing import turn_seconds
+
+_LIBRARIES = ("numpy", "scipy", "numba", "torch", "scikit-learn", "pykeops")
+# Large enough for a BLAS to reach its full rate on a few cores. More threads get a larger product.
+_GEMM_SIDE = 1536
+
+
+def cpu_name() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
+
+
+def cores() -> int:
+    return cf.info()["threads"] or os.cpu_count() or 1
+
+
+def memory_bytes() -> int | None:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else None
+
+
+def hardware() -> dict[str, Any]:
+    info = cf.info()
+    found = {"cpu": cpu_name(), "cores": cores(), "isa": info["isa"], "memory_bytes": memory_bytes()}
+    found |= {"platform": info["platform"], "load_at_start": os.getloadavg()[0] if hasattr(os, "getloadavg") else None}
+    if info["backends"]["cuda"]["available"]:
+        import cupy
+
+        found["gpu"] = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
+    return found
+
+
+def versions() -> dict[str, str]:
+    found = {"credal_fast": cf.info()["version"], "python": platform.python_version()}
+    for name in _LIBRARIES:
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    for pool in threadpool_info():
+        if pool["user_api"] == "blas":
+            found.setdefault("blas", f"{pool['internal_api']} {pool['version']}")
+    return found
+
+
+def peak_flops(dtype: str, threads: int, seconds: float) -> float:
+    """The best rate that NumPy's matrix product reaches in about this long, in operations a second."""
+    side = round(_GEMM_SIDE * max(1, threads / 2) ** (1 / 3))
+    a, b, out = np.random.default_rng(0).random((3, side, side), dtype=dtype)
+    product, times = partial(np.matmul, a, b, out=out), []
+    with threadpool_limits(threads):
+        end = time.perf_counter() + seconds
+        while len(times) < 2 or time.perf_counter() < end:
+            times.append(turn_seconds(product, 0))
+    return 2 * side**3 / min(times)
