@@ -1,12 +1,12 @@
 """A check that rows do not resemble their neighbours in time, from kernel values that the window needs anyway.
 
-For independent rows, k(y_t, y_{t-1}) - k(y_t, y_{t-11}) has mean 0. The lags are close, so a change of distribution
-disturbs ten of these contrasts only, which gives a z-score of at most sqrt(10): drift is not taken for dependence.
+For independent rows, k(y_t, y_{t-lag}) - k(y_t, y_{t-11}) has mean 0 at each shorter lag. The lags are close, so a
+change of distribution disturbs ten such contrasts at most, which alone give a z-score of at most sqrt(10): drift is not
+taken for dependence.
 """
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +28,13 @@ class Dependence(NamedTuple):
     """Fading sums over the stream."""
 
     contrast: Array
-    """Of the contrasts, and of their squares."""
+    """For each short lag: of the contrasts, and of their squares."""
     covariances: Array
     """For each lag: of k(y_t, y_{t-lag}) less the mean of k(y_t, window), and of 1 less that mean."""
 
 
 def independent() -> Dependence:
-    return Dependence(np.zeros(2), np.zeros((2, len(LAGS))))
+    return Dependence(np.zeros((2, _CONTRAST)), np.zeros((2, len(LAGS))))
 
 
 def lagged_values(gram: Array, reach: int) -> Array:
@@ -47,19 +47,19 @@ def lagged_values(gram: Array, reach: int) -> Array:
 
 def observe(sums: Dependence, lagged: Array, to_window: Array, allowance: float) -> Dependence:
     weights, fade = _DECAY ** np.arange(len(lagged) - 1, -1, -1), _DECAY ** len(lagged)
-    contrasts = lagged[:, 0] - lagged[:, _CONTRAST]
-    contrasts = np.where(np.abs(contrasts) > allowance, contrasts, 0.0) * weights  # neither NaN nor rounding noise
+    contrasts = lagged[:, :_CONTRAST] - lagged[:, _CONTRAST, None]
+    contrasts = np.where(np.abs(contrasts) > allowance, contrasts, 0.0)  # neither NaN nor rounding noise
     known = ~np.isnan(lagged)
     covariances = weights @ np.where(known, lagged - to_window[:, None], 0.0), (weights * (1 - to_window)) @ known
     return Dependence(
-        sums.contrast * (fade, fade * fade) + (contrasts.sum(), contrasts @ contrasts),
+        sums.contrast * [[fade], [fade * fade]] + (weights @ contrasts, weights**2 @ contrasts**2),
         sums.covariances * fade + covariances,
     )
 
 
 def is_evident(sums: Dependence) -> bool:
-    total, squares = sums.contrast.tolist()
-    return bool(squares > 0 and abs(total) > _CRITICAL_Z * math.sqrt(squares))
+    totals, squares = sums.contrast
+    return bool(((squares > 0) & (totals**2 > _CRITICAL_Z**2 * squares)).any())
 
 
 def spacing(sums: Dependence) -> int:

@@ -112,7 +112,7 @@ def prepare(
             raise ValueError(f"{name} needs losses, the model's loss on each row of the reference")
     if settings.rkhs_norm is not None and not kernel.resolved:
         raise ValueError("rkhs_norm belongs to one kernel, so it needs a kernel with a given sigma")
-    checked_losses = None if losses is None else _unit_losses(losses, len(x))
+    checked_losses = None if losses is None else unit_losses(losses, len(x))
 
     holdout = hold_out(kernel, x, columns, job, seed=seed, standardize=standardize, name="reference")
     rows, terms = x[holdout.kept], describe(holdout.kernel, columns)
@@ -152,13 +152,13 @@ def _count(value: object, name: str) -> int:
     return count
 
 
-def _unit_losses(losses: Any, rows: int) -> Losses:
+def unit_losses(losses: Any, rows: int) -> Losses:
     values = as_vector(to_host(as_float_array(losses, "losses")), "losses", rows)
     outside = np.flatnonzero((values < 0) | (values > 1))
     if len(outside):
         raise ValueError(
-            f"losses must lie between 0 and 1, got {values[outside[0]]} in row {outside[0]}; divide them by the largest "
-            "loss that is possible (not the largest seen), or clip them"
+            f"losses must lie between 0 and 1, got {values[outside[0]]} in row {outside[0]}; divide them by the "
+            "largest loss that is possible (not the largest seen), or clip them"
         )
     return Losses(values)
 

@@ -147,7 +147,7 @@ def _read_state(header: dict[str, Any], archive: zipfile.ZipFile, setup: Setup) 
         _array(archive, "recent", (min(used, reach(setup)), setup.columns.width), (FLOAT32, FLOAT64)),
         Window(*(_array(archive, name, (min(used, setup.window),)) for name in Window._fields)),
         _array(archive, "log_wealth", betting.STAKES.shape) if rows else betting.initial_wealth(setup),
-        Dependence(_array(archive, "contrast", (2,)), _array(archive, "covariances", (2, len(dependence.LAGS)))),
+        Dependence(*(_array(archive, name, empty.shape) for name, empty in dependence.independent()._asdict().items())),
         _array(archive, "latest", (2,)),
         _array(archive, "trace", (used // trace_step(used), 2)),
     )

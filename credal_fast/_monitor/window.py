@@ -1,6 +1,6 @@
 """The latest rows of the stream, and each new row's score under the witness of the rows before it.
 
-With g = (mean embedding of the window) - (that of the reference), a row y scores (g(y) - mean of g on the reference) / ‖g‖.
+With g the window's mean embedding less the reference's, a row y scores (g(y) - mean of g on the reference) / ‖g‖.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ class Step(NamedTuple):
 
 
 def advance(window: Window, gram: Array, to_reference: Array, setup: Setup) -> Step:
-    """`gram`, which is overwritten, has a row for each new row, and its last columns are the window and the new rows."""
+    """`gram` has a row for each new row, and its last columns are the window and the new rows. It is overwritten."""
     held, new, length = len(window.to_later), len(gram), setup.window
     band = gram[:, -(held + new) :]
     below, rest = _triangles(gram.dtype)

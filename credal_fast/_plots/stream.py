@@ -33,11 +33,11 @@ def plot_stream(
     panels = _panels(ax, 2 if risk is None else 3)
     evidence, distance = panels[:2]
     powers, threshold = log_evidence / math.log(10), log_threshold / math.log(10)
-    evidence.plot(rows, powers, color="tab:blue", label="evidence of drift")
-    evidence.axhline(threshold, color="tab:red", linestyle="--", label="alarm threshold")
     if np.abs(powers).max() > 20:  # evidence grows without limit, and would flatten the approach to the threshold
         evidence.set_yscale("symlog", linthresh=10, linscale=2)
         evidence.yaxis.set_major_formatter("{x:,.0f}")
+    evidence.plot(rows, powers, color="tab:blue", label="evidence of drift")
+    evidence.axhline(threshold, color="tab:red", linestyle="--", label="alarm threshold")
     evidence.set_ylabel("log$_{10}$ evidence")
     evidence.set_title(title, fontsize="medium", loc="left")
 

@@ -1,0 +1,236 @@
+"""Watch STREAM for drift from REFERENCE, and print one line of JSON for each batch of rows.
+
+Text that is piped in (STREAM is -) is read live. With --state, a run continues where the last one stopped.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from credal_fast._atomic import atomic_write, check_writable
+from credal_fast._backends.call import Call
+from credal_fast._cli import inputs, options
+from credal_fast._cli.console import in_flags
+from credal_fast._cli.report import Report
+from credal_fast._files.samples import Samples
+from credal_fast._files.stream import Stream, load_stream
+from credal_fast._files.table import optional_module
+from credal_fast._files.vectors import VectorSource
+from credal_fast._monitor.ledger import Ledger
+from credal_fast._monitor.monitor import Monitor
+from credal_fast._monitor.setup import Settings, prepare, unit_losses
+from credal_fast._monitor.state import initial
+from credal_fast._monitor.storage import Stored
+from credal_fast._risk.norm import FittedNorm
+
+SUMMARY = "an alarm for drift in STREAM, to be checked as often as you like"
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+# Saving writes the whole reference, so while rows are waiting it is done no more often than this.
+_SAVE_SECONDS = 1.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser, "reference", "stream")
+    rows: dict[str, Any] = {"type": options.whole(1), "metavar": "ROWS"}
+
+    alarm = parser.add_argument_group("the alarm; a resumed monitor keeps these, and its kernel")
+    alarm.add_argument("--alpha", type=options.probability, help="the chance of ever a false alarm (default: 0.05)")
+    alarm.add_argument("--tolerance", type=options.non_negative, metavar="MMD", help="ignore shifts up to this size")
+    alarm.add_argument(
+        "--run-length",
+        type=options.positive,
+        metavar="ROWS",
+        help="be quick on late changes, with false alarms at least this far apart on average",
+    )
+    alarm.add_argument(
+        "--window", **rows, help="the latest rows to compare (default: a tenth of REFERENCE, 50 to 1000)"
+    )
+    alarm.add_argument("--thin", **rows, help="use one row in this many, for an autocorrelated stream")
+
+    risk = parser.add_argument_group("the risk")
+    losses = risk.add_mutually_exclusive_group()
+    losses.add_argument("--losses", metavar="FILE", help="the model's loss, from 0 to 1, on each reference row")
+    losses.add_argument("--loss-column", metavar="NAME", help="the same, as a column of REFERENCE")
+    risk.add_argument(
+        "--rkhs-norm",
+        type=options.non_negative,
+        metavar="L",
+        help="as in certify; needs --sigma (default: fitted, with no confidence level)",
+    )
+    risk.add_argument("--max-risk", type=options.real, metavar="R", help="the largest risk that is tolerable")
+
+    run = parser.add_argument_group("this run")
+    run.add_argument("--batch-size", **rows, default=256, help="the most rows for one line of output (default: 256)")
+    run.add_argument("--state", metavar="FILE", help="resume from this file if it exists, and save to it")
+    run.add_argument(
+        "--all-new", action="store_true", help="count every row, even if STREAM begins like an earlier one"
+    )
+    run.add_argument("--reset", action="store_true", help="clear the saved alarm, evidence and window first")
+    run.add_argument("--plot", metavar="FILE", help="at the end, save a plot as .png, .svg or .pdf")
+    run.add_argument(
+        "--check",
+        action="store_true",
+        help="exit with 3 after an alarm, or if the last risk is not shown to be within R",
+    )
+    run.add_argument("--allow-estimated", action="store_true", help="let a fitted norm pass --check")
+
+    options.add_kernel(parser, bounded=True)
+    options.add_computation(parser)
+    parser.set_defaults(kernel=None)
+
+
+def run(args: argparse.Namespace) -> Report:
+    _check_flags(args)
+    flag = "--loss-column" if args.losses is None else "--losses"
+    has_losses = args.losses is not None or args.loss_column is not None
+    requests = {"losses": VectorSource(flag, args.losses, args.loss_column)} if has_losses else {}
+    stream = load_stream(args.source, args.target, options.reading(args), requests)
+    monitor = _resume(args, stream) if args.state and os.path.exists(args.state) else _start(args, stream)
+    if args.reset:
+        monitor.reset()
+
+    ledger = Ledger(monitor._sources, "standard input" if args.target == "-" else args.target)
+    output = _Output(args, monitor)
+    for piece in stream.pieces if args.all_new else ledger.unread(stream.pieces):
+        for start in range(0, len(piece), args.batch_size):
+            batch = piece[start : start + args.batch_size]
+            monitor.update(batch)
+            if args.state:
+                ledger.count(batch)
+                monitor._sources = ledger.sources
+            output.add(len(batch))
+        output.flush()
+    if output.is_empty:
+        output.add(0)
+        output.flush()
+    if args.plot is not None:
+        _save_plot(monitor, args.plot)
+    return Report({}, "", _failure(monitor, args))
+
+
+class _Output:
+    """Prints a batch's line only once its rows are in the saved state, since a pipe may never bring them again."""
+
+    def __init__(self, args: argparse.Namespace, monitor: Monitor) -> None:
+        self._args, self._monitor = args, monitor
+        self._lines: list[str] = []
+        self._notes_used, self._flushed = 0, time.monotonic()
+        self.is_empty = True
+
+    def add(self, batch_rows: int) -> None:
+        args, result, notes = self._args, self._monitor.latest, self._args.console.notes
+        data = {
+            **({"alarm": False, "rows": 0} if result is None else result.to_dict()),
+            "batch_rows": batch_rows,
+            "detectable_shift": self._monitor.detectable_shift,
+            "warnings": [in_flags(note, vars(args)) for note in notes[self._notes_used :]],
+        }
+        self._lines.append(json.dumps(data, allow_nan=False) + "\n")
+        self._notes_used, self.is_empty = len(notes), False
+        if args.state is None or time.monotonic() - self._flushed > _SAVE_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._lines:
+            if self._args.state is not None:
+                self._monitor.save(self._args.state)
+            self._args.console.show_notes(vars(self._args))
+            self._args.console.result("".join(self._lines))
+            self._lines, self._flushed = [], time.monotonic()
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    """Before any file is read."""
+    for name in ("all_new", "reset"):
+        if getattr(args, name) and args.state is None:
+            raise ValueError(f"--{name.replace('_', '-')} applies only with --state")
+    if args.allow_estimated and not args.check:
+        raise ValueError("--allow-estimated applies only with --check")
+    if args.state is not None:
+        check_writable(args.state)
+    if args.plot is not None:
+        if Path(args.plot).suffix.lower() not in _PLOT_FORMATS:
+            raise ValueError(f"--plot must end in .png, .svg or .pdf, got {args.plot!r}")
+        check_writable(args.plot)
+        optional_module("matplotlib", "plot", "--plot")
+
+
+def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
+    reference = stream.reference
+    if args.rkhs_norm is not None and (args.sigma is None or args.standardize):
+        raise ValueError("--rkhs-norm belongs to one kernel, so it needs --sigma and no --standardize")
+    if "losses" not in reference.vectors and (args.rkhs_norm is not None or args.max_risk is not None):
+        raise ValueError("--max-risk and --rkhs-norm need --losses or --loss-column")
+    if args.standardize is None:
+        inputs._hint_at_scales(Samples(reference, reference, stream.names))
+    kernel = options.BOUNDED_KERNELS[args.kernel or "gaussian"](args.sigma)
+    settings = Settings(**{name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None})
+    with Call({"the reference": reference.features}, args.backend, args.threads, None, None) as call:
+        losses = reference.vectors.get("losses")
+        setup = prepare(call, kernel, settings, losses, None, seed=args.seed, standardize=bool(args.standardize))
+    if not all(map(str.isdecimal, stream.names)):
+        setup = setup._replace(columns=setup.columns._replace(names=tuple(stream.names)))
+    return Monitor.__new__(Monitor)._adopt(Stored(setup, initial(setup)), args.backend, args.threads, False)
+
+
+def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
+    """Whatever the command line says must agree with what was saved."""
+    monitor = Monitor.load(args.state, backend=args.backend, threads=args.threads, progress=False)
+    setup, reference = monitor._setup, stream.reference
+    advice = "start a new --state to change that"
+    rows = reference.features.astype(np.float32) if setup.precision == "float32" else reference.features
+    is_as_long = len(rows) == len(setup.reference) + len(setup.left_out)
+    if not (is_as_long and np.array_equal(np.delete(rows, setup.left_out, axis=0), setup.reference)):
+        raise ValueError(f"{args.state} was made from other reference rows or columns than {args.source}; {advice}")
+    if "losses" in reference.vectors:
+        ends = unit_losses(reference.vectors["losses"], len(rows)).interval(setup.settings.alpha / 2)
+        if setup.source_risk is None or not np.allclose(ends, setup.source_risk, rtol=0, atol=1e-9):
+            raise ValueError(f"{args.state} was not made with these losses; {advice}")
+    kernel = setup.kernel
+    family = next((name for name, kind in options.BOUNDED_KERNELS.items() if kind is type(kernel)), None)
+    saved = setup.settings._asdict()
+    saved |= {"kernel": family, "sigma": getattr(kernel, "sigma", None), "standardize": kernel.scale is not None}
+    if isinstance(saved["rkhs_norm"], FittedNorm):
+        saved["rkhs_norm"] = None
+    for name, value in saved.items():
+        if getattr(args, name) not in (None, value):
+            flag = f"--{name.replace('_', '-')}"
+            how = f"without {flag}" if value is None or value is False else f"with {flag} {value}".removesuffix(" True")
+            raise ValueError(f"{args.state} was made {how}; {advice}")
+    return monitor
+
+
+def _failure(monitor: Monitor, args: argparse.Namespace) -> str:
+    result, max_risk = monitor.latest, monitor._setup.settings.max_risk
+    if result is not None and result.alarm:
+        doubt = ", but the stream is autocorrelated, so it may be false" if result.suggested_thin else ""
+        return f"drift: the alarm was raised at row {result.alarm_row:,}{doubt}"
+    if max_risk is None:
+        return ""
+    if result is None or result.decision != "within_tolerance":
+        return f"the risk on the last window is not shown to be within {max_risk:g}"
+    if result.suggested_thin:
+        return "the stream is autocorrelated, so the risk interval may be too narrow"
+    if result.status == "estimated" and not args.allow_estimated:
+        return "the interval rests on a fitted norm and has no confidence level; --allow-estimated accepts that"
+    if result.status == "conditional" and any("refute" in warning for warning in monitor._setup.warnings):
+        return "the source losses refute --rkhs-norm, on which the interval rests"
+    return ""
+
+
+def _save_plot(monitor: Monitor, path: str) -> None:
+    from matplotlib.figure import Figure  # not pyplot, which would look for a display
+
+    panels = 2 if monitor.rkhs_norm is None else 3
+    figure = Figure(figsize=(8.5, 2.1 * panels + 0.5), layout="constrained")
+    monitor.plot(ax=figure.subplots(panels))
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format=Path(path).suffix.lower()[1:], dpi=150)

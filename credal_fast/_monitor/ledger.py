@@ -1,0 +1,86 @@
+"""Which rows of a stream an earlier run has counted. A stream is known by its values, not by its name or format.
+
+One that begins as a known stream did is that stream again: the rows already counted are checked and skipped.
+Any other holds new rows only.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array
+from credal_fast._monitor.storage import Source
+from credal_fast._warnings import warn
+
+# Discrete streams may share a first row by chance, but hardly this many.
+HEAD_ROWS = 32
+REMEMBERED_STREAMS = 400
+
+_HASHED_VALUES = 1 << 20
+
+
+class Ledger:
+    def __init__(self, known: tuple[Source, ...], label: str) -> None:
+        self._known, self._label = list(known), label
+        self._rows, self._hash = 0, hashlib.sha256()
+        self._head: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The known streams, ending with this one as far as it has been counted."""
+        own = [Source(self._rows, self._hash.hexdigest(), self._head)] if self._rows else []
+        return (*self._known, *own)[-REMEMBERED_STREAMS:]
+
+    def count(self, rows: Array) -> None:
+        self._head += _row_digests(rows[: HEAD_ROWS - len(self._head)])
+        step = max(1, _HASHED_VALUES // rows.shape[1])
+        for start in range(0, len(rows), step):
+            self._hash.update(_canonical(rows[start : start + step]))
+        self._rows += len(rows)
+
+    def unread(self, pieces: Iterator[Array]) -> Iterator[Array]:
+        """The rows that are new. The caller `count`s them as it uses them."""
+        held: list[Array] = []
+        head: tuple[str, ...] = ()
+        candidates = self._known
+        while any(len(source.head) > len(head) for source in candidates) and (piece := next(pieces, None)) is not None:
+            held.append(piece)
+            head += _row_digests(piece[: HEAD_ROWS - len(head)])
+            candidates = [source for source in candidates if source.head[: len(head)] == head[: len(source.head)]]
+        pieces = chain(held, pieces)
+        if candidates and head:
+            # The longest match that is complete, and of equals the latest.
+            source = max(reversed(candidates), key=lambda own: (len(own.head) <= len(head), len(own.head)))
+            yield from self._skip(source, pieces)
+        elif self._known:
+            warn(f"{self._label} begins unlike any stream that this monitor has read, so all its rows count as new")
+        yield from pieces
+
+    def _skip(self, source: Source, pieces: Iterator[Array]) -> Iterator[Array]:
+        """Yields what is left of the piece in which the counted rows end."""
+        rest = np.empty((0, 1))
+        while self._rows < source.rows and (piece := next(pieces, None)) is not None:
+            counted, rest = np.split(piece, [source.rows - self._rows])
+            self.count(counted)
+        if self._hash.hexdigest() != source.digest:
+            fault = f"has only {self._rows:,}" if self._rows < source.rows else "differs among those rows"
+            raise ValueError(
+                f"{self._label} begins like a stream of which {source.rows:,} rows were counted, but {fault}; pass "
+                "--all-new to count every row of it, or start a new --state"
+            )
+        self._known.remove(source)
+        warn(f"skipped the first {source.rows:,} rows of {self._label}, which were counted before")
+        if len(rest):
+            yield rest
+
+
+def _canonical(rows: Array) -> bytes:
+    return (rows + 0.0).astype("<f8").tobytes()  # adding 0 turns -0 into 0
+
+
+def _row_digests(rows: Array) -> tuple[str, ...]:
+    return tuple(hashlib.sha256(_canonical(row)).hexdigest()[:12] for row in rows)
