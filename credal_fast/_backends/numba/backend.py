@@ -9,14 +9,16 @@ import numba
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._backends.numba import median, pairs, rows
+from credal_fast._backends.numba import gradient, median, pairs, rows
 from credal_fast._backends.numba.boxes import task_size
+from credal_fast._backends.numba.label_sums import label_sums
 from credal_fast._backends.numba.memory import Buffer, Matrix
 from credal_fast._backends.numba.plan import Plan, plan_kernel
+from credal_fast._backends.numba.random_labels import random_labels
 from credal_fast._backends.numba.reductions import MOMENTS, PRODUCT, STORE, SUM, Sink
 from credal_fast._backends.numba.threads import run_tasks
 from credal_fast._backends.numba.walks import MOST_PRODUCT_COLUMNS, walk, walk_product
-from credal_fast._backends.protocol import Job, Metric, Terms
+from credal_fast._backends.protocol import Gradient, Job, LabelSums, Metric, Terms
 
 Values = TypeVar("Values", Array, float)
 
@@ -113,6 +115,15 @@ class NumbaBackend:
         )
         with np.errstate(over="ignore"):
             return _finite(np.column_stack([2 * xx[:, 0], xx[:, 1], 2 * yy[:, 0], yy[:, 1], xy[:, 0]]))
+
+    def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
+        return Gradient._make(map(_finite, gradient.gradient(terms, x, y, w, job)))
+
+    def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
+        return random_labels(rows, ones, count, seed, job)
+
+    def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
+        return LabelSums._make(map(_finite, label_sums(terms, separate, z, labels, job)))
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         distance = median.median_distance(metric, x, job)
