@@ -11,6 +11,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.device import device_scope, finish_queued_work, is_on_device, require_one_place
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns, as_samples, not_finite
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._backends.protocol import Job
@@ -25,7 +26,8 @@ class Call:
     As a context, it selects the samples' CUDA device, if any. At its end it waits for that, and ends the display.
 
     `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one, and
-    `stored` is that sample, which they must share a device with.
+    `stored` is that sample, which they must share a device with. With a `reach` beyond memory, a large sample comes
+    as `LazyRows`, and the job's backend reads it by panels.
 
     Attributes: `samples` (finite 2-D arrays, in the order given), `columns` and `job`.
     """
@@ -39,18 +41,19 @@ class Call:
         progress: Progress,
         columns: Columns | None = None,
         stored: Array | None = None,
+        reach: Reach = Reach.MEMORY,
     ) -> None:
         if threads is not None:
             threads = min(scalars.integer(threads, "threads", 1), _MAX_THREADS)
         if precision is not None:
             scalars.choice(precision, "precision", ("float32", "float64"))
         self._meter = open_meter(progress)
-        self.samples, self.columns = as_samples(samples, columns)
-        self._on_device = any(map(is_on_device, self.samples))
-        if self._on_device or is_on_device(stored):
+        self.samples, self.columns = as_samples(samples, columns, reach)
+        self._placed = next(filter(is_on_device, (stored, *self.samples)), None)  # one that is on a device
+        if self._placed is not None:
             earlier = {} if stored is None else {"the stored sample": stored}
             require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
-        job = Job(select_backend(backend, self._on_device), FLOAT64, threads)
+        job = Job(select_backend(backend, self._placed is not None), FLOAT64, threads)
         for name, sample in zip(samples, self.samples, strict=True):
             row = job.backend.first_nonfinite_row(sample, job)
             if row >= 0:
@@ -62,20 +65,20 @@ class Call:
         self.job = Job(job.backend, FLOAT32 if narrow else FLOAT64, threads, report)
 
     def __enter__(self) -> Call:
-        if self._on_device:
-            self._scope = device_scope(self.samples[0])
+        if self._placed is not None:
+            self._scope = device_scope(self._placed)
             self._scope.__enter__()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if self._on_device:
+        if self._placed is not None:
             self._scope.__exit__(None, None, None)
         self.close(succeeded=kind is None)
 
     def close(self, succeeded: bool) -> None:
         """The end of a call that is not used as a context."""
-        if self._on_device and succeeded:
-            finish_queued_work(self.samples[0])
+        if self._placed is not None and succeeded:
+            finish_queued_work(self._placed)
         if self._meter is not None:
             self._meter.close(succeeded)
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.device import beside
+from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
@@ -23,15 +25,21 @@ _CHUNK_VALUES = 1 << 20
 
 
 class Holdout(NamedTuple):
-    """A resolved kernel, and the sorted positions of the rows that it was not, and was, fitted on."""
+    """A resolved kernel, the sample's length, and the sorted positions of the rows that the kernel was fitted on."""
 
     kernel: Kernel
-    kept: Array
+    rows: int
     left_out: Array
 
+    @property
+    def kept(self) -> Array:
+        return np.delete(np.arange(self.rows), self.left_out)
+
     def rest(self, rows: Array) -> Array:
-        """The kept rows of the sample, or of anything with an entry per row. No copy if none is left out."""
-        return rows[self.kept] if len(self.left_out) else rows
+        """The kept rows of the sample, or of anything with an entry per row. A lazy sample stays lazy."""
+        if not len(self.left_out):
+            return rows
+        return rows.without(self.left_out) if isinstance(rows, LazyRows) else rows[self.kept]
 
 
 def hold_out(
@@ -53,7 +61,7 @@ def hold_out(
     rows = len(x)
     job = job._replace(report=None)
     if kernel.resolved and not standardize:
-        return Holdout(kernel, np.arange(rows), np.arange(0))
+        return Holdout(kernel, rows, np.arange(0))
     if rows < keep + 2:
         what = "a column scaling" if kernel.resolved else "an automatic bandwidth"
         remedy = "standardize=False" if kernel.resolved else "a kernel with a given sigma"
@@ -75,9 +83,7 @@ def hold_out(
         if count >= limit:
             break
         count = min(2 * count, limit)
-    is_kept = np.ones(rows, dtype=bool)
-    is_kept[order[:count]] = False
-    return Holdout(fitted, np.flatnonzero(is_kept), np.flatnonzero(~is_kept))
+    return Holdout(fitted, rows, np.sort(order[:count]))
 
 
 def standardized(kernel: Kernel, x: Array, columns: Columns) -> Kernel:
@@ -100,8 +106,8 @@ def column_spreads(x: Array) -> Array:
     sums, squares = np.zeros(len(low)), np.zeros(len(low))
     step = max(1, _CHUNK_VALUES // len(low))
     for start in range(0, len(x), step):
-        chunk = (to_host(x[start : start + step]) - middle) / unit  # in [-1, 1], so no square overflows
-        sums += chunk.sum(axis=0)
-        squares += np.square(chunk).sum(axis=0)
+        chunk = (x[start : start + step] - beside(middle, x)) / beside(unit, x)  # in [-1, 1], so no square overflows
+        sums += to_host(chunk.sum(axis=0))
+        squares += to_host(np.square(chunk).sum(axis=0))
     variance = squares / len(x) - (sums / len(x)) ** 2
     return np.where(varies, unit * np.sqrt(np.maximum(variance, 0.2**2)), 1.0)

@@ -93,7 +93,8 @@ def geodesics(gaussian: Term, x: Array, y: Array | None, job: Job) -> Array:
 
 def squared_chords(geodesic: Array) -> Array:
     # Beyond 40 bandwidths the kernel is 0 in float64.
-    return np.asarray(-2 * np.expm1(np.minimum(geodesic, 40.0) ** 2 / -2))
+    squares: Array = -2 * np.expm1(np.minimum(geodesic, 40.0) ** 2 / -2)
+    return squares
 
 
 def _matrix(x: Array, y: Array | None, job: Job) -> Array:

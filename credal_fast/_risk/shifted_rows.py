@@ -9,6 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -95,7 +96,7 @@ def shifted_rows(
     kernel, count = as_kernel(kernel), scalars.integer(count, "count", 1)
     if not kernel.bounded:
         raise ValueError(f"kernel must have values in [0, 1], and {kernel!r} is unbounded; `witness` takes any kernel")
-    with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
+    with Call({"source": source, "target": target}, backend, threads, precision, progress, reach=Reach.DISK) as call:
         x, y = call.samples
         bracket.require_rows({"source": len(x), "target": len(y)}, "unbiased", "hoeffding")
         kernel = fit_kernel(kernel, [x, y], call.columns, call.job._replace(report=None))
@@ -116,7 +117,7 @@ def _own_less_other(terms: Terms, own: Array, other: Array, job: Job) -> Array:
 
 def _table(terms: Terms, x: Array, rows: Array, columns: Columns) -> _Table:
     seen = np.array(sorted({index for term in terms for index in term.columns or range(columns.width)}))
-    x = to_host(x[:: max(1, len(x) // _SCALING_ROWS)]).astype(FLOAT64)
-    deviations = (to_host(rows) - x.mean(axis=0)) / column_spreads(x)
+    x = x[:: max(1, len(x) // _SCALING_ROWS)].astype(FLOAT64)
+    deviations = (to_host(rows) - to_host(x.mean(axis=0))) / column_spreads(x)
     shown = seen[np.argsort(-np.abs(deviations[:, seen]).mean(axis=0), kind="stable")[:_SHOWN_COLUMNS]]
     return _Table(deviations[:, shown], [str(columns.names[index] if columns.names else index) for index in shown])

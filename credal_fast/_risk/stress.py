@@ -11,6 +11,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.duplicates import row_labels
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
 from credal_fast._kernels import ridge
 from credal_fast._risk.ball_solver import Bracket, maximise
@@ -148,7 +149,7 @@ def _equal_rows(terms: Terms, x: Array) -> Array | None:
     union = set.union(*seen)
     if union not in seen:
         return None
-    return np.asarray(np.unique(to_host(x[:, sorted(union)]), axis=0, return_inverse=True)[1]).ravel()
+    return row_labels(x[:, sorted(union)])
 
 
 def _within_groups(values: Array, groups: Array) -> Bracket:

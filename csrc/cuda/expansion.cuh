@@ -63,7 +63,7 @@ CF_DEVICE bool expansion_tile(Stager<WideFloat>& stager, const PanelPair<float>&
     for (int k = 0; k < count; k += kMmaDepth) add_products(x + k * S::kPitch, y + k * S::kPitch, dots);
   });
   CF_UNROLL
-  for (int j = 0; j < 8; ++j) y_norms[j] = __shfl_sync(kAllLanes, lane_norm, S::column(j) % kWarp);
+  for (int j = 0; j < 8; ++j) y_norms[j] = __shfl_sync(kAllLanes, lane_norm, S::lane_column() * 8 + j);
   S::load_rows(x_norms, norms.x);
   S::load_rows(least_safe, norms.least_safe);
   bool rejected = false;

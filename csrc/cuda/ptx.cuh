@@ -28,6 +28,13 @@ __device__ __forceinline__ void wait_for_copies() {
 #endif
 }
 
+// The value, with its origin hidden from the optimiser. What depends on it is then computed where it is used, and is
+// not held in registers through an enclosing loop.
+__device__ __forceinline__ int afresh(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // 2^t to within 2 ulp, and 0 where that is subnormal.
 __device__ __forceinline__ float exp2_approximate(float t) {
   float value;

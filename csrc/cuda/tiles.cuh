@@ -31,8 +31,8 @@ struct Shape {
   static CF_DEVICE int warp_row() { return threadIdx.x / kWarp / kWarpColumns; }
   static CF_DEVICE int warp_column() { return threadIdx.x / kWarp % kWarpColumns; }
   // Where this thread's value (i, j) lies in the tile. Rows come in runs of 4, and columns in one run.
-  static CF_DEVICE int row(int i) { return warp_row() * 8 * R + i / 4 * 32 + lane_row() * 4 + i % 4; }
-  static CF_DEVICE int column(int j) { return (warp_column() * 4 + lane_column()) * R + j; }
+  static CF_DEVICE int row(int i) { return ptx::afresh(warp_row() * 8 * R + lane_row() * 4) + i / 4 * 32 + i % 4; }
+  static CF_DEVICE int column(int j) { return ptx::afresh((warp_column() * 4 + lane_column()) * R) + j; }
 
   // This thread's entries of an array with one entry per row of the tile.
   template <class U>

@@ -64,6 +64,7 @@ class Line {
 
   // `more`: the next panel of y follows.
   CF_DEVICE void metric(Index y_panel, int index, bool diagonal, bool more, typename S::Values& s) {
+    x_panel_ = ptx::afresh(x_panel_);
     const bool last_group = S::kWide || index + 1 == plan_.group_count;
     PanelPair<T> next = raw(y_panel + last_group, group(last_group ? 0 : index + 1));
     if constexpr (S::kWide) {

@@ -194,6 +194,7 @@ _FUNCTIONS = {
     "concatenate": ("axis", "dtype"),
     "einsum": (),
     "empty_like": ("dtype", "order", "shape"),
+    "lexsort": (),
     "partition": ("axis",),
     "sort": ("axis",),
     "where": (),

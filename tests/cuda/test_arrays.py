@@ -31,7 +31,9 @@ CALLS = {
     "fitted mixture": lambda put: cf.mmd2(
         put(X), put(Y), kernel=cf.Mixture([cf.Laplacian(columns=[0, 3]), cf.Matern()], scale=[1, 2, 3, 4, 5])
     ),
-    "integers and images": lambda put: cf.mmd2(*(put((9 * z[:, :4]).astype("int16").reshape(-1, 2, 2)) for z in (X, Y))),
+    "integers and images": lambda put: cf.mmd2(
+        *(put((9 * z[:, :4]).astype("int16").reshape(-1, 2, 2)) for z in (X, Y))
+    ),
     "median of a subsample": lambda put: cf.median_bandwidth(put(X), put(Y), max_rows=20),
     "witness": lambda put: cf.witness(put(X), put(Y), put(X[:3])),
     "gram": lambda put: cf.gram(put(X), put(Y), kernel=KERNEL),
@@ -54,8 +56,7 @@ CALLS = {
     ).to_dict(),
     "membership": lambda put: ball(put(X)).membership(put(Y)).value,
     "credal risk": lambda put: ball(put(X)).risk_interval(put(LOSSES)).upper,
-    "worst case": lambda put: ball(put(X)).worst_case(put(LOSSES)).weights,
-    "detection": lambda put: ball(put(X)).detection_threshold(put(Y), permutations=39),
+    "worst case": lambda put: ball(put(X[np.arange(70) % 60])).worst_case(put(LOSSES)).weights,
     "shifted rows": lambda put: str(cf.shifted_rows(put(X), put(Y))),
     "bandwidth": lambda put: cf.cross_validate_bandwidth(put(X), put(LOSSES)).kernel,
     "geodesics": lambda put: cf.geometry.geodesic_distance(put(X), put(Y), kernel=KERNEL),
@@ -95,7 +96,9 @@ def assert_alike(actual, expected, array_type):
 @pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
 @pytest.mark.parametrize("name", CALLS)
 def test_the_same_answers_as_on_the_host(cupy, name):
-    assert_alike(CALLS[name](cupy.asarray), CALLS[name](np.asarray), cupy.ndarray if name in RETURN_ARRAYS else np.ndarray)
+    assert_alike(
+        CALLS[name](cupy.asarray), CALLS[name](np.asarray), cupy.ndarray if name in RETURN_ARRAYS else np.ndarray
+    )
 
 
 @pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
@@ -105,11 +108,10 @@ def test_on_another_device_with_no_sample_copied_back(emulator, name):
         with standin.Device(1):
             return standin.asarray(array)
 
+    standin.downloads.clear()
     if name == "reference":  # a pickle holds the rows, and is loaded on the current device
-        standin.downloads.clear()
         cf.Reference(put(X)).mmd2(put(Y))
     else:
-        standin.downloads.clear()
         CALLS[name](put)
     assert [shape for shape in standin.downloads if len(shape) == 2 and shape[1] == 5 and shape[0] > 30] == []
     assert standin.Device().id == 0
@@ -133,7 +135,7 @@ def test_precision(cupy):
 
 
 def test_out(cupy):
-    x, out = cupy.asarray(X), cupy.empty((70, 140))
+    x, out = cupy.asarray(X), cupy.asarray(np.zeros((70, 140)))
     view = out[:, ::2]
     assert cf.gram(x, kernel=KERNEL, out=view) is view
     assert_within(view.get(), oracle.gram(KERNEL, X), 1e-11)

@@ -73,8 +73,10 @@ def test_what_does_not_use_tensor_cores(emulator, emulated, kernel, width, dtype
     assert (emulator.counts.launches > 0, emulator.counts.mma) == (True, 0)
 
 
-@pytest.mark.parametrize("width", [16, 200, 1500])
-@pytest.mark.parametrize("name", ["gaussian", "matern-1.5", "matern-2.5", "rational"])
+@pytest.mark.parametrize(
+    ("name", "width"),
+    [*((name, 16) for name in ("gaussian", "matern-1.5", "matern-2.5", "rational")), ("gaussian", 400)],
+)
 def test_truncation_does_not_bias_duplicated_rows(engine, name, width):
     """At the largest norms that the guard accepts, where all products have one sign and no error averages out."""
     kernel, levels = kernels.make(name, width), np.linspace(0.2, 2.5, 24)

@@ -43,11 +43,11 @@ def test_sums_that_overflow_only_across_chunks(engine, monkeypatch):
 
 
 def test_host_samples_may_exceed_device_memory(emulator, monkeypatch):
-    x, y, kernel = normal(2, 1100, 64), normal(3, 50, 64), cf.Gaussian(8.0)
-    monkeypatch.setattr(standin, "memory_limit", standin.memory_in_use + x.nbytes * 3 // 4)
+    x, y, kernel = normal(2, 400, 64), normal(3, 50, 64), cf.Gaussian(8.0)
+    monkeypatch.setattr(standin, "memory_limit", standin.memory_in_use + x.nbytes * 9 // 10)
     with pytest.raises(MemoryError, match=r"CUDA device 0 is out of memory .* keep the samples on the host"):
         cf.mmd2(x, y, kernel=kernel, backend="cuda")
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", x[:128].nbytes)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", x[:64].nbytes)
     assert_within(cf.mmd2(x, y, kernel=kernel, backend="cuda"), oracle.mmd2(kernel, x, y), 1e-12)
 
 

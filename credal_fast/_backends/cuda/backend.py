@@ -14,7 +14,7 @@ from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._backends.cuda import chunks, loading, selfcheck
 from credal_fast._backends.cuda.device import Device
-from credal_fast._backends.protocol import Backend, Job, Metric, Terms
+from credal_fast._backends.protocol import Backend, Gradient, Job, LabelSums, Metric, Terms
 
 _CHUNKS_IN_PLACE = 64
 _OVERFLOW = "the result overflows its floating-point type; rescale the data or use float64"
@@ -101,6 +101,15 @@ class CudaBackend:
                 sums.append([*within, self.cross_sum(terms, a, b, None, None, jobs[2])])
             result: Array = device.put(np.array(sums)) if is_on_device(x) else np.array(sums)
         return result
+
+    def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
+        return self._host.random_labels(rows, ones, count, seed, job._replace(backend=self._host))
+
+    def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
+        raise RuntimeError('backend="cuda" has no permutation tests; pass host arrays, with backend="auto"')
+
+    def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
+        raise RuntimeError('backend="cuda" has no gradients; pass host arrays, with backend="auto"')
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         """Selection needs all rows at hand, so a host sample of more than one chunk stays with the host's backend."""

@@ -19,6 +19,8 @@ inline void wait_for_copies(const char* file = __builtin_FILE(), int line = __bu
   emulator::wait_for_copies(file, line);
 }
 
+inline int afresh(int value) { return value; }
+
 inline float exp2_approximate(float t) {
   const float value = exp2f(t);
   return value < FLT_MIN ? 0 : value;
