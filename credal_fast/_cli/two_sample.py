@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> Report:
             kernel = standardized(kernel, np.concatenate(call.samples), call.columns)
         result = run_test(dict(zip(named, call.samples, strict=True)), kernel, call.columns, call.job, chosen)
     if args.check and result.threshold == np.inf:
-        raise ValueError(f"--check could never fail: {chosen.permutations} --permutations are too few for --alpha")
+        lacking = "--permutations" if args.method in PERMUTING_METHODS else f"rows for --method {args.method}"
+        raise ValueError(f"--check could never fail: there are too few {lacking} to reject at --alpha {args.alpha:g}")
     m, n = map(len, named.values())
     if args.method in ("linear", "block"):
         m = n = paired.rows_used(m, n, paired.check_block_size(None, args.method, m, n))

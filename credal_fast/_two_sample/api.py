@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._kernels.base import Kernel
@@ -59,6 +60,7 @@ def mmd_test(
     """
     options = check_options(method, permutations, alpha, seed)
     kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+    reach = Reach.DISK if method in ("linear", "block") else Reach.MEMORY  # the others pool all rows
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, reach=reach) as call:
         x, y = call.samples
         return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options)

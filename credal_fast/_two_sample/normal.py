@@ -18,13 +18,13 @@ from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._estimators import paired
+from credal_fast._two_sample import probe
 from credal_fast._two_sample.result import Verdict
 
 # Terms that differ by less than this share of the largest kernel value may differ by rounding alone.
 _ROUNDING = {FLOAT32: 1e-6, FLOAT64: 1e-13}
 # float32 terms that do not stand this far above their rounding are computed again in float64.
 _CLEARANCE = 30.0
-_PROBE_ROWS = 32
 
 
 class Estimate(NamedTuple):
@@ -99,10 +99,7 @@ def verdict(estimate: Estimate, alpha: float) -> Verdict:
 
 def _above_rounding(compute: Callable[[Job], Array], terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, float]:
     """The values, in float64 if float32 blurs them, and the size of their rounding."""
-    probe = np.concatenate([sample[:: -(-len(sample) // _PROBE_ROWS)] for sample in (x, y)], dtype=FLOAT64)
-    matrix = np.empty_like(probe, shape=(len(probe), len(probe)))
-    job.backend.gram(terms, probe, None, matrix, job._replace(dtype=FLOAT64, report=None))
-    largest = float(np.abs(np.triu(to_host(matrix), 1)).max())
+    largest = float(np.abs(probe.some_values(terms, [x, y], job)).max())
     values = compute(job)
     if job.dtype == FLOAT32 and _rms(values) <= _CLEARANCE * _ROUNDING[FLOAT32] * largest:
         job = job._replace(dtype=FLOAT64)

@@ -15,12 +15,16 @@ from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._estimators.exact import Sums, Within, without_linear_offset
+from credal_fast._two_sample import probe
 
 # Splits that tie in exact arithmetic come out within this many times rms(k) * (1/m + 1/n) of each other. The null's
 # standard deviation is about 1.4 * rms(centred k) * (1/m + 1/n), so their ratio does not depend on the sizes.
-_TIE = {FLOAT32: 2e-5, FLOAT64: 5e-13}
+_TIE = {FLOAT32: 4e-5, FLOAT64: 5e-13}
 # The float64 sums round too, by this many times rms(k) at any size.
-_SUM_ROUNDING = 2e-14
+_SUM_ROUNDING = 1e-13
+# Where kernel values repeat, so do the roundings of a tile's float32 sums. That adds this many times
+# rms(k) * √(min(m, n)) / (m + n).
+_REPEATED_ROUNDING = 1e-4
 # A float32 tolerance above this share of the null's standard deviation would raise a p-value near 0.05 by over 0.001.
 _LARGEST_SHARE = 0.01
 # So few rows cost little in float64, and they tie often.
@@ -89,7 +93,9 @@ def _splits(terms: Terms, separate: bool, z: Array, ones: int, labels: Array, jo
     small = sums.within / (ones * (ones - 1))
     large = (total - sums.marginal - across) / (zeros * (zeros - 1))
     cross = across / (ones * zeros)
+    rounding = _TIE[job.dtype] * (1 / ones + 1 / zeros) + _SUM_ROUNDING
+    if job.dtype == FLOAT32 and probe.often_repeat(probe.some_values(terms, [z], job)):
+        rounding += _REPEATED_ROUNDING * ones**0.5 / len(z)
     rms = np.maximum(np.sqrt(sums.squares[:, None] / pairs), np.abs(total) / pairs)  # the squares may have underflowed
-    tolerance = rms * (_TIE[job.dtype] * (1 / ones + 1 / zeros) + _SUM_ROUNDING)
     means = np.column_stack([small[:, 0], large[:, 0], cross[:, 0]])
-    return Splits((small - cross) + (large - cross), tolerance, rms, means)
+    return Splits((small - cross) + (large - cross), rounding * rms, rms, means)

@@ -31,7 +31,7 @@ class MMDTest:
     reject : bool
         `pvalue <= alpha`, which is the same as `statistic > threshold`.
     threshold : float
-        Infinite if there are too few permutations ever to reject.
+        Infinite if there are too few permutations, or rows, ever to reject.
     null_distribution : numpy.ndarray or None
         The statistic under each permutation. None for "cross", "linear" and "block", which take none.
     kernel : Kernel

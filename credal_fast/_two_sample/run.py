@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import NamedTuple
 
@@ -97,6 +98,7 @@ def _by_normal_limit(terms: Terms, bounded: bool, samples: dict[str, Array], job
     if bounded:
         warn_if_terms_degenerate(estimate.error, terms, x, y, job)
     if estimate.largest_z <= normal.critical_z(alpha):
+        verdict = verdict._replace(threshold=math.inf, pvalue=max(verdict.pvalue, math.nextafter(alpha, 1)))
         warn(
             f"with {len(x)} and {len(y)} rows the {method} test can never reject at alpha={alpha}; "
             'use method="permutation"'
