@@ -21,6 +21,7 @@ from credal_fast import bounds, conformal, geometry
 from credal_fast._estimators.interval import MMDInterval, mmd_interval
 from credal_fast._estimators.mmd import mmd2, witness
 from credal_fast._estimators.reference import Reference
+from credal_fast._estimators.streaming import StreamingMMD
 from credal_fast._info import VERSION as __version__
 from credal_fast._info import info
 from credal_fast._kernels.bandwidth import median_bandwidth
@@ -78,6 +79,7 @@ __all__ = [
     "Reference",
     "Reweighting",
     "ShiftedRows",
+    "StreamingMMD",
     "__version__",
     "backtest",
     "bounds",

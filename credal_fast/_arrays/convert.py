@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credal_fast._arrays.device import beside, device_scope, finish_queued_work, from_cuda_tensor, is_on_device
+from credal_fast._arrays.graphs import is_dask_collection
+from credal_fast._arrays.lazy import LazyRows, float_dtype
+from credal_fast._arrays.memory import require_memory
 
 Array: TypeAlias = NDArray[Any]
 
@@ -38,6 +41,8 @@ def as_float_array(value: Any, name: str) -> Array:
         array = _from_tensor(value, name)
         if is_on_device(array):
             return _from_device(array, name)
+    elif isinstance(value, LazyRows):
+        return value.whole(name)
     elif is_frame(value):
         array = _from_frame(value, name)
     else:
@@ -49,8 +54,10 @@ def as_float_array(value: Any, name: str) -> Array:
         return _from_objects(array, name)
     if dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got dtype {dtype}")
+    dtype = float_dtype(dtype)
+    require_memory(array.size * dtype.itemsize, f"{name} as {dtype}", "pass a subsample, or a memory map of floats")
     with np.errstate(over="ignore"):  # the finiteness check names the row
-        return array.astype(FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64, order="C")
+        return array.astype(dtype, order="C")
 
 
 def to_host(array: Array) -> Array:
@@ -125,6 +132,11 @@ def _from_frame(frame: Any, name: str) -> Array:
 def _from_other(value: Any, name: str) -> Array:
     if value is None or isinstance(value, (str, bytes, dict, set)):
         raise TypeError(f"{name} must be an array of numbers, got {type(value).__name__}")
+    if is_dask_collection(value) or (isinstance(value, (list, tuple)) and value and is_dask_collection(value[0])):
+        raise TypeError(
+            f"{name} is held by Dask, and would have to be gathered here; compute() it first if it fits in memory. "
+            "mmd2, mmd_interval, certify, witness and median_bandwidth take samples as one dask.array.Array each"
+        )
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
     if isinstance(value, (list, tuple)) and value and any(type(row).__name__ == "MaskedArray" for row in value):

@@ -9,6 +9,9 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, is_frame, to_host
 from credal_fast._arrays.device import device_scope
+from credal_fast._arrays.graphs import computed
+from credal_fast._arrays.lazy import LazyRows
+from credal_fast._arrays.reach import Reach
 
 
 class Columns(NamedTuple):
@@ -18,20 +21,22 @@ class Columns(NamedTuple):
     names: tuple[Hashable, ...] | None = None
 
 
-def as_samples(values: Mapping[str, Any], known: Columns | None = None) -> tuple[list[Array], Columns]:
+def as_samples(
+    values: Mapping[str, Any], known: Columns | None = None, reach: Reach = Reach.MEMORY
+) -> tuple[list[Array], Columns]:
     """Convert each argument to 2-D, with named columns in the order of `known` or else of the first frame."""
     arrays = []
     count, names = known or (None, None)
     first = f"the reference has {count} columns" if known else ""
     layouts: dict[tuple[int, ...], str] = {}
     for name, value in values.items():
-        array = as_float_array(value, name)
-        shape = array.shape
+        array = reach.open(value, name)
+        shape = array.given_shape if isinstance(array, LazyRows) else array.shape
         if array.ndim == 0:
             raise ValueError(f"{name} must have one row per observation, got a scalar")
         if array.size == 0:
             raise ValueError(f"{name} is empty: its shape is {shape}")
-        if array.ndim != 2:
+        if len(shape) != 2:
             with device_scope(array):
                 array = array.reshape(shape[0], -1)
             axes = tuple(extent for extent in shape[1:] if extent > 1)
@@ -77,7 +82,7 @@ def not_finite(array: Array, name: str, row: int, names: tuple[Hashable, ...] | 
 
 def as_vector(value: Any, name: str, rows: int, *, allow_nan: bool = False) -> Array:
     """One finite float64 per row, on the host."""
-    array = to_host(as_float_array(value, name))
+    array = to_host(as_float_array(computed(value), name))
     if array.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must hold one value for each of {rows} rows, got shape {array.shape}")
     vector = np.ascontiguousarray(array.reshape(rows), dtype=FLOAT64)

@@ -13,6 +13,7 @@ from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.device import device_scope, finish_queued_work, is_on_device, require_one_place
 from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns, as_samples, not_finite
+from credal_fast._backends.panels import over_panels
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.select import select_backend
@@ -53,7 +54,8 @@ class Call:
         if self._placed is not None:
             earlier = {} if stored is None else {"the stored sample": stored}
             require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
-        job = Job(select_backend(backend, self._placed is not None), FLOAT64, threads)
+        engine, self.samples = over_panels(select_backend(backend, self._placed is not None), backend, self.samples)
+        job = Job(engine, FLOAT64, threads)
         for name, sample in zip(samples, self.samples, strict=True):
             row = job.backend.first_nonfinite_row(sample, job)
             if row >= 0:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from credal_fast._atomic import atomic_write, check_writable
-from credal_fast._cli import inputs, options
+from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.console import in_flags
 from credal_fast._cli.report import Report, aligned, columns_entry
 from credal_fast._estimators.mmd import ESTIMATORS
@@ -95,6 +95,8 @@ def run(args: argparse.Namespace) -> Report:
     )
     source, target = samples.source, samples.target
     has_confidence = "confidence" in source.vectors
+    reweights = args.method == "reweighted" or (args.method == "auto" and args.kl is None and not args.adapted)
+    duration.announce(samples, kernel, args, reweights=reweights)
     result = certify(
         source.features,
         target.features,

@@ -10,8 +10,9 @@ import warnings
 from typing import Any, NamedTuple
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
-from credal_fast._cli import inputs, options
+from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.report import Report, aligned, columns_entry, kernel_data
 from credal_fast._estimators import bracket, paired
 from credal_fast._estimators.degenerate import warn_if_degenerate
@@ -62,6 +63,7 @@ def run(args: argparse.Namespace) -> Report:
     if args.check and not kernel.bounded:
         raise ValueError(f"--check needs an interval, and --kernel {args.kernel} is unbounded and has none")
     samples = inputs.load(args, standardized=bool(args.standardize))
+    duration.announce(samples, kernel, args)
     result = _estimate(samples, kernel, args)
     ends = result.ends
     data = {
@@ -92,7 +94,12 @@ def _estimate(samples: Samples, kernel: Kernel, args: argparse.Namespace) -> _Es
     bracket.require_rows(given, args.estimator, args.bound)
     size = paired.check_block_size(args.block_size, args.estimator, *given.values())
     with Call(
-        {"the source": source.features, "the target": target.features}, args.backend, args.threads, None, None
+        {"the source": source.features, "the target": target.features},
+        args.backend,
+        args.threads,
+        None,
+        None,
+        reach=Reach.DISK,
     ) as call:
         x, y = call.samples
         if kernel.bounded:

@@ -133,14 +133,19 @@ def from_sums(sums: Sums, spreads: tuple[Spread, Spread] | None, m: int, n: int,
 def _linear(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
     values = to_host(paired.linear_terms(terms, x, y, job, plan.seed))
     warn_if_terms_degenerate(float(np.abs(values).max()), terms, x, y, job)
-    mean, count, allowance = float(values.mean()), len(values), rounding_allowance(job)
+    deviation = float(values.std(ddof=1)) if plan.bound == "bernstein" else 0.0
+    return from_linear_terms(float(values.mean()), deviation, len(values), rounding_allowance(job), plan)
+
+
+def from_linear_terms(mean: float, deviation: float, count: int, allowance: float, plan: Plan) -> Bracket:
+    """`deviation` is the terms' standard deviation with ddof=1, which only Bernstein's bound uses."""
 
     def interval(centre: float) -> bounds.Interval:
         centre = min(max(centre, -2.0), 2.0)
         if plan.bound == "hoeffding":
             return bounds.mmd2_linear_hoeffding(centre, count, delta=plan.delta, side=plan.side)
-        deviation = float(values.std(ddof=1)) + allowance * math.sqrt(count / (count - 1))
-        return bounds.mmd2_linear_bernstein(centre, count, variance=deviation**2, delta=plan.delta, side=plan.side)
+        variance = (deviation + allowance * math.sqrt(count / (count - 1))) ** 2
+        return bounds.mmd2_linear_bernstein(centre, count, variance=variance, delta=plan.delta, side=plan.side)
 
     return _around(root(mean), root(interval(mean - allowance).lower), root(interval(mean + allowance).upper))
 
@@ -148,18 +153,30 @@ def _linear(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
 def _block(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
     blocks = paired.block_terms(terms, x, y, plan.size, job, plan.seed)
     warn_if_terms_degenerate(float(np.abs(blocks.unbiased).max()), terms, x, y, job)
-    mean, count, allowance = float(blocks.unbiased.mean()), len(blocks.unbiased), rounding_allowance(job)
+    allowance = rounding_allowance(job)
+    roots = mean_roots(blocks.biased, allowance)
+    return from_blocks(float(blocks.unbiased.mean()), roots, len(blocks.unbiased), allowance, plan)
 
-    def interval(nudge: float) -> bounds.Interval:
+
+def mean_roots(biased: Array, allowance: float) -> tuple[float, float]:
+    """The mean of the blocks' biased MMDs, rounded down and rounded up."""
+    low, high = (float(np.sqrt(np.clip(biased + nudge, 0.0, 2.0)).mean()) for nudge in (-allowance, allowance))
+    return low, high
+
+
+def from_blocks(mean: float, roots: tuple[float, float], count: int, allowance: float, plan: Plan) -> Bracket:
+    """`mean` is that of the blocks' unbiased estimates, and `roots` is `mean_roots`."""
+
+    def interval(nudge: float, mean_root: float) -> bounds.Interval:
         if plan.bound == "hoeffding":
-            centre = float(np.sqrt(np.clip(blocks.biased + nudge, 0.0, 2.0)).mean())
+            centre = min(mean_root, math.sqrt(2))
             return bounds.mmd_block_mean(centre, count, plan.size, delta=plan.delta, side=plan.side)
         centre = min(max(mean + nudge, -2 / plan.size), 2.0)
         return bounds.Interval(
             *map(root, bounds.mmd2_block_kl(centre, count, plan.size, delta=plan.delta, side=plan.side))
         )
 
-    return _around(root(mean), interval(-allowance).lower, interval(allowance).upper)
+    return _around(root(mean), interval(-allowance, roots[0]).lower, interval(allowance, roots[1]).upper)
 
 
 def _around(mmd: float, lower: float, upper: float) -> Bracket:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from credal_fast._arrays import scalars
+from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._estimators import bracket, paired
@@ -87,7 +88,7 @@ def mmd_interval(
     scalars.choice(estimator, "estimator", ESTIMATORS)
     scalars.choice(bound, "bound", bracket.BOUNDS)
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.CLUSTER) as call:
         x, y = call.samples
         given = {"X": len(x), "Y": len(y)}
         bracket.require_rows(given, estimator, bound)

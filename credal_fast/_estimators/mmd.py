@@ -9,6 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import like
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import as_weights
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -75,7 +76,7 @@ def mmd2(
     is_paired = estimator in ("linear", "block")
     if is_paired and (x_weights is not None or y_weights is not None):
         raise ValueError(f'x_weights and y_weights need estimator="unbiased" or "biased", not {estimator!r}')
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.CLUSTER) as call:
         (x, y), job = call.samples, call.job
         if estimator != "biased":
             require_pairs(len(x), "X")
@@ -130,7 +131,7 @@ def witness(
     [0.3935, 0.0, -0.3935]
     """
     kernel = as_kernel(kernel)
-    with Call({"X": X, "Y": Y, "at": at}, backend, threads, precision, progress) as call:
+    with Call({"X": X, "Y": Y, "at": at}, backend, threads, precision, progress, reach=Reach.CLUSTER) as call:
         x, y, points = call.samples
         terms = _pooled_terms(kernel, call)
         x_mean, y_mean = (

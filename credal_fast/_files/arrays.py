@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import math
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.lazy import LazyRows
+from credal_fast._arrays.reach import is_large
 from credal_fast._files.table import Table, choose_member, optional_module, placeholder
 
 _NOT_NUMBERS = {"U": "text", "S": "text", "M": "dates", "m": "durations", "c": "complex numbers", "V": "records"}
@@ -53,6 +55,8 @@ def read_safetensors(stream: IO[bytes], label: str, member: str | None) -> Table
 def _from_array(array: Array, label: str) -> Table:
     if array.dtype.kind in _NOT_NUMBERS:
         raise ValueError(f"{label} holds {_NOT_NUMBERS[array.dtype.kind]} (dtype {array.dtype}), not real numbers")
+    if array.ndim > 2 and not array.flags.c_contiguous and is_large(array):  # reshaping would copy it
+        return Table(label, cast(Array, LazyRows.over(array)))
     return Table(label, _as_matrix(array, label))
 
 

@@ -43,7 +43,7 @@ def suspected_identifiers(table: Table, columns: Sequence[int]) -> list[int]:
 
 
 def _is_suspect(table: Table, position: int) -> bool:
-    values = table.column(position)[:_PROBE_ROWS].astype(np.float64)
+    values = table.column(position, _PROBE_ROWS).astype(np.float64)
     if not _whole(values):
         return False
     if _INDEX_NAME.fullmatch(table.name(position)) or table.name(position).lower().endswith(("_id", " id")):

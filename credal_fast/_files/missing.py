@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, Array
+from credal_fast._arrays.lazy import LazyRows
+from credal_fast._arrays.reach import is_large
 from credal_fast._files.table import Table, listing
 
 _PANEL_VALUES = 1 << 20
@@ -42,13 +45,16 @@ def find_gaps(matrix: Array, table: Table, names: Sequence[str]) -> Gaps:
 
 def fill_with_medians(matrices: Sequence[Array], gaps: Sequence[Gaps]) -> list[Array]:
     """The medians are the first sample's, as those of a model trained on it would be."""
-    filled = [
-        np.array(matrix, np.promote_types(matrix.dtype, FLOAT32)) if len(own.rows) else matrix
-        for matrix, own in zip(matrices, gaps, strict=True)
-    ]
+    medians = np.zeros(matrices[0].shape[1])
     for column in np.flatnonzero(sum(own.by_column for own in gaps)):
-        median = np.nanmedian(matrices[0][:, column].astype(np.float64))
-        for matrix, own in zip(filled, gaps, strict=True):
-            if own.by_column[column]:
-                matrix[np.isnan(matrix[:, column]), column] = median
+        medians[column] = np.nanmedian(matrices[0][:, column].astype(np.float64))
+    fill, filled = partial(_filled, medians), list(matrices)
+    for index, (matrix, own) in enumerate(zip(matrices, gaps, strict=True)):
+        if len(own.rows):
+            unread = isinstance(matrix, LazyRows) or is_large(matrix)
+            filled[index] = cast(Array, LazyRows.over(matrix).mapped(fill)) if unread else fill(matrix)
     return filled
+
+
+def _filled(medians: Array, rows: Array) -> Array:
+    return np.where(np.isnan(rows), medians.astype(np.promote_types(rows.dtype, FLOAT32)), rows)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.lazy import LazyRows
+from credal_fast._arrays.reach import is_large
 from credal_fast._files.columns import Features, match_features
 from credal_fast._files.container import read_table
 from credal_fast._files.missing import Gaps, fill_with_medians, find_gaps
@@ -116,6 +118,8 @@ def _complete_rows(
     requests: Mapping[str, VectorSource],
     policy: str,
 ) -> Sample:
+    if not vectors and not len(gaps.rows):
+        return Sample(table.label, matrix, {}, table.rows)
     keep = np.ones(table.rows, bool)
     keep[gaps.rows] = policy != "drop"
     for name, vector in vectors.items():
@@ -142,6 +146,8 @@ def _complete_rows(
         "so the result is about complete rows only"
     )
     kept = {name: vector.values[..., keep] for name, vector in vectors.items()}
+    if isinstance(matrix, LazyRows) or is_large(matrix):
+        return Sample(table.label, cast(Array, LazyRows.over(matrix).without(np.flatnonzero(~keep))), kept, table.rows)
     return Sample(table.label, matrix[keep], kept, table.rows)
 
 

@@ -6,11 +6,13 @@ import importlib
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.lazy import PANEL_BYTES, LazyRows, is_mapped
+from credal_fast._arrays.reach import is_large
 
 
 @dataclass(frozen=True)
@@ -60,19 +62,35 @@ class Table:
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
 
-    def column(self, column: int) -> Array:
-        return self.data[column] if isinstance(self.data, list) else self.data[:, column]
+    def column(self, column: int, rows: int | None = None) -> Array:
+        """All of it, or its first `rows` values."""
+        return self.data[column][:rows] if isinstance(self.data, list) else self.data[:rows, column]
 
     def take(self, columns: Sequence[int]) -> Array:
-        """These columns as a matrix. A run of neighbours in a matrix is a view, so a memory map stays one."""
+        """These columns as a matrix. Those of a large memory map are a view, or are read on demand."""
         if isinstance(self.data, list):
             vectors = [self.data[column] for column in columns]
             narrow = all(vector.dtype.kind == "f" and vector.itemsize <= 4 for vector in vectors)
-            return np.stack(vectors, axis=1, dtype=FLOAT32 if narrow else FLOAT64)
+            fields = _Fields(vectors, (self.rows, len(vectors)), FLOAT32 if narrow else FLOAT64)
+            unread = all(map(is_mapped, vectors)) and self.rows * len(vectors) * fields.dtype.itemsize > PANEL_BYTES
+            return cast(Array, LazyRows.over(fields)) if unread else fields[:]
         start, stop = columns[0], columns[0] + len(columns)
         if list(columns) == list(range(start, stop)):
             return self.data[:, start:stop]
-        return np.take(self.data, columns, axis=1)
+        matrix: Array = (LazyRows.over(self.data) if is_large(self.data) else self.data)[:, list(columns)]
+        return matrix
+
+
+@dataclass(frozen=True)
+class _Fields:
+    """Columns that lie apart, as a matrix to read rows from."""
+
+    vectors: list[Array]
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return np.stack([vector[rows] for vector in self.vectors], axis=1, dtype=self.dtype)
 
 
 def placeholder(rows: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -86,7 +87,9 @@ class Kernel:
         >>> cf.Gaussian().fit([0, 1, 3])
         Gaussian(sigma=2.0)
         """
-        with Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress) as call:
+        with Call(
+            {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.CLUSTER
+        ) as call:
             return fit_kernel(self, call.samples, call.columns, call.job)
 
     def _terms(self, view: View) -> Terms:

@@ -10,6 +10,9 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, empty_beside, is_tensor, like
 from credal_fast._arrays.device import is_on_device, require_one_place
+from credal_fast._arrays.lazy import LazyRows
+from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import not_finite
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
@@ -43,6 +46,9 @@ def gram(
     with call:
         x, y = call.samples[0], call.samples[-1]
         shape, job = (len(x), len(y)), call.job
+        if out is None:
+            others = "use gram_blocks or gram_matvec, pass a memory map as out=, or call mmd2, which stores no matrix"
+            _require_room(x, shape, job.dtype, "the Gram matrix", others)
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
         return like(result, X) if out is None else out
@@ -71,6 +77,7 @@ def gram_blocks(
     call, terms = _open(X, Y, kernel, backend, threads, precision, progress)
     x, y = call.samples[0], call.samples[-1]
     job = call.job._replace(report=None)
+    _require_room(x, (min(size, len(x)), min(size, len(y))), job.dtype, "a block", "pass a smaller block_size")
 
     def blocks() -> Iterator[tuple[slice, slice, Any]]:
         succeeded = False
@@ -121,6 +128,8 @@ def gram_matvec(
             require_one_place({"X": x, "V": v})
         if v.dtype != FLOAT32 and precision is None:
             job = job._replace(dtype=FLOAT64)
+        fewer = "pass fewer rows of X or fewer columns of V at a time"
+        _require_room(x, (len(x), v.size // len(y)), FLOAT64, "the product", fewer)
         matrix = v.reshape(len(y), -1).astype(FLOAT64, copy=False)
         row = job.backend.first_nonfinite_row(matrix, job._replace(report=None))
         if row >= 0:
@@ -140,8 +149,14 @@ def _open(
     X: Any, Y: Any, kernel: Kernel, backend: str, threads: int | None, precision: str | None, progress: Progress
 ) -> tuple[Call, Terms]:
     kernel = as_resolved_kernel(kernel)
-    call = Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress)
+    call = Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.DISK)
     return call, describe(kernel, call.columns)
+
+
+def _require_room(x: Array, shape: tuple[int, int], dtype: np.dtype, what: str, alternative: str) -> None:
+    if not is_on_device(x):  # there, CuPy's allocation fails at once
+        size = shape[0] * shape[1] * dtype.itemsize
+        require_memory(size, f"{what} of {shape[0]:,} x {shape[1]:,} {dtype.type.__name__} values", alternative)
 
 
 def _check_out(out: Any, shape: tuple[int, int], call: Call) -> Array:
@@ -157,7 +172,7 @@ def _check_out(out: Any, shape: tuple[int, int], call: Call) -> Array:
         out = as_float_array(out, "out")  # checks its alignment
     if repeats or not (is_on_device(out) or (out.flags.writeable and out.flags.aligned)):
         raise ValueError("out must be writeable, aligned and not broadcast")
-    if any(np.may_share_memory(out, sample) for sample in call.samples):
+    if any(np.may_share_memory(out, s.source if isinstance(s, LazyRows) else s) for s in call.samples):
         raise ValueError("out must not overlap X or Y")
     checked: Array = out if is_on_device(out) else np.asarray(out)
     return checked

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream, generator
 
@@ -85,6 +85,6 @@ def fit_rows(rows: int, seed: int, limit: int = FIT_ROWS) -> Array:
 
 def host_gram(terms: Terms, x: Array, job: Job) -> Array:
     """K(x, x) on the host, always in float64: a small penalty would magnify float32 errors."""
-    gram = np.empty_like(x, dtype=FLOAT64, shape=(len(x), len(x)), order="C")
+    gram = empty_beside(x, (len(x), len(x)), FLOAT64)
     job.backend.gram(terms, x, None, gram, job._replace(dtype=FLOAT64))
     return to_host(gram)

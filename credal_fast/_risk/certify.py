@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from credal_fast._arrays.graphs import is_dask_array
+from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._estimators.bracket import require_rows
@@ -69,7 +71,7 @@ def certify(
     method : "auto", "reweighted", "ball" or "paper"
         "reweighted" first weights the source toward the target, and is far tighter where they overlap. "ball" covers
         every distribution within an MMD ball around the source. "paper" is Equation 6 to the letter. "auto" is
-        "reweighted", but "ball" with `kl`, `adapted` or a linear-time estimator.
+        "reweighted", but "ball" with `kl`, `adapted`, a linear-time estimator or Dask arrays; `.method` says which.
     estimator : "biased", "unbiased", "linear" or "block"
         Of the MMD. The last two avoid quadratic time, and give a wider interval.
     slack : float
@@ -117,8 +119,9 @@ def certify(
         has_kl=kl is not None,
         has_confidence=confidence is not None,
         has_target_losses=target_losses is not None,
+        on_dask=is_dask_array(source) or is_dask_array(target),
     )
-    with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
+    with Call({"source": source, "target": target}, backend, threads, precision, progress, reach=Reach.CLUSTER) as call:
         m, n = map(len, call.samples)
         require_rows({"source": m, "target": n}, estimator, "hoeffding")
         observed = as_losses(losses, m, options.loss_range, kl)

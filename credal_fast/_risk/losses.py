@@ -10,6 +10,7 @@ import numpy as np
 from credal_fast import bounds
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, to_host
+from credal_fast._arrays.graphs import computed
 from credal_fast._arrays.samples import as_vector
 
 
@@ -63,7 +64,7 @@ def as_loss_range(value: Any) -> LossRange:
 def as_losses(value: Any, rows: int, loss_range: LossRange, kl: float | None = None, name: str = "losses") -> Losses:
     """One loss per row; with `kl`, also (draws, rows)."""
     kl = None if kl is None else scalars.non_negative(kl, "kl")
-    array = to_host(as_float_array(value, name))
+    array = to_host(as_float_array(computed(value), name))
     if array.ndim != 2 or array.shape == (rows, 1) or array.shape[1] != rows or array.size == 0:
         return Losses(_rescaled(as_vector(array, name, rows), array.dtype, loss_range, name), kl)
     if kl is None:
@@ -77,7 +78,7 @@ def as_losses(value: Any, rows: int, loss_range: LossRange, kl: float | None = N
 
 def as_partial_losses(value: Any, rows: int, loss_range: LossRange, name: str) -> Losses:
     """The losses of the rows that have one; NaN marks the others."""
-    array = to_host(as_float_array(value, name))
+    array = to_host(as_float_array(computed(value), name))
     values = _rescaled(as_vector(array, name, rows, allow_nan=True), array.dtype, loss_range, name)
     return Losses(values[~np.isnan(values)])
 

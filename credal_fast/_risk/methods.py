@@ -74,7 +74,7 @@ def paper(space: Space, losses: Losses, options: Options, job: Job) -> Bound:
     mmd = _mmd(space, options, job, "unbiased" if options.estimator == "biased" else options.estimator).mmd
     half, mean = options.delta / 2, losses.mean
     upper = bounds.paper.equation_4(mean, len(losses.values), kl=losses.kl or 0.0, delta=half)
-    radius = mmd + bounds.paper.mmd_radius(len(space.holdout.kept), len(space.y), delta=half)
+    radius = mmd + bounds.paper.mmd_radius(len(space.x) - len(space.holdout.left_out), len(space.y), delta=half)
     return Bound(mean, bounds.Interval(2 * mean - upper, upper), mmd, radius)
 
 

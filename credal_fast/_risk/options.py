@@ -9,6 +9,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.device import beside
+from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.samples import Columns, as_vector
 from credal_fast._backends.call import Call
 from credal_fast._backends.protocol import Terms
@@ -68,6 +69,7 @@ def check_options(
     has_kl: bool,
     has_confidence: bool,
     has_target_losses: bool,
+    on_dask: bool = False,
 ) -> Options:
     kernel, loss_range, adapted = as_kernel(kernel), as_loss_range(loss_range), scalars.flag(adapted, "adapted")
     require_bounded(kernel)
@@ -97,7 +99,7 @@ def check_options(
         scalars.probability(delta, "delta"),
         scalars.choice(side, "side", ("both", "upper")),
         max_risk,
-        _method(scalars.choice(method, "method", METHODS), estimator, has_kl, adapted),
+        _method(scalars.choice(method, "method", METHODS), estimator, has_kl, adapted, on_dask),
         estimator,
         scalars.non_negative(slack, "slack"),
         _wants_scaling(kernel) if standardize is None else scalars.flag(standardize, "standardize"),
@@ -105,13 +107,15 @@ def check_options(
     )
 
 
-def _method(method: str, estimator: str, has_kl: bool, adapted: bool) -> str:
+def _method(method: str, estimator: str, has_kl: bool, adapted: bool, on_dask: bool) -> str:
     if has_kl:
         obstacle = "kl: its proof needs a model that never saw the source rows"
     elif adapted:
         obstacle = "adapted=True: its proof needs a model that never saw the target rows"
     elif estimator in ("linear", "block"):
         obstacle = f"estimator={estimator!r}: it needs every pair of rows"
+    elif on_dask:
+        obstacle = "Dask arrays: its search for weights needs the source on one machine"
     else:
         return "reweighted" if method == "auto" else method
     if method == "reweighted":
@@ -132,7 +136,7 @@ def resolve_space(options: Options, call: Call, confidence: Any) -> Space:
     pair = None if confidence is None else _as_confidence(confidence, len(x), len(y))
     if options.method == "reweighted":  # its proof lets the kernel depend on the features of every row
         kernel = standardized(options.kernel, x, columns) if options.standardize else options.kernel
-        holdout = Holdout(fit_kernel(kernel, [x], columns, job), np.arange(len(x)), np.arange(0))
+        holdout = Holdout(fit_kernel(kernel, [x], columns, job), len(x), np.arange(0))
     else:
         holdout = hold_out(
             options.kernel, x, columns, job, seed=options.seed, standardize=options.standardize, name="source"
@@ -159,6 +163,8 @@ def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:
 
 
 def _with_column(sample: Array, column: Array) -> Array:
+    if isinstance(sample, LazyRows):
+        return sample.with_column(column)
     wider = np.empty_like(sample, shape=(len(sample), sample.shape[1] + 1), order="C")
     wider[:, :-1], wider[:, -1] = sample, beside(column, sample)
     return wider

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream, generator
 from credal_fast._estimators.bracket import root, rounding_allowance
@@ -87,7 +87,7 @@ def _low_rank(terms: Terms, x: Array, y: Array, own: float, job: Job, seed: int)
     count = max(1, min(len(x), _LANDMARKS, _LOW_RANK_VALUES // len(x)))
     landmarks = x[np.sort(generator(seed, Stream.LANDMARKS).choice(len(x), count, replace=False))]
     job, quiet = job._replace(dtype=FLOAT64), job._replace(dtype=FLOAT64, report=None)
-    block = np.empty_like(x, dtype=FLOAT64, shape=(len(x), count), order="C")
+    block = empty_beside(x, (len(x), count), FLOAT64)
     job.backend.gram(terms, x, landmarks, block, job)
     block = to_host(block)
     values, vectors = np.linalg.eigh(host_gram(terms, landmarks, quiet))

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.work import reports, span_pairs
+from credal_fast._arrays.work import spans as spans
 from credal_fast._backends.cuda.device import Device
 from credal_fast._backends.protocol import Job
 
@@ -36,31 +38,15 @@ def row_bytes(sample: Array, extra_values: int = 0) -> int:
     return int(sample.shape[1] * sample.itemsize + 8 * extra_values)
 
 
-def spans(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
-
-
 def steps(job: Job, shares: list[float]) -> Iterator[Job]:
-    """As `Job.split`, in linear time. Each step is reported as it ends, since a short one reports nothing itself."""
-    report, total, done = job.report, sum(shares), 0.0
-    for share in shares:
-        if report is None:
-            yield job
-            continue
-        yield job._replace(report=lambda part, start=done, size=share: report((start + part * size) / total))  # type: ignore[misc]
-        done += share
-        report(done / total)
+    """As `Job.split`, in linear time."""
+    return (job._replace(report=report) for report in reports(job.report, shares))
 
 
 def pairs(device: Device, x: Array, y: Array | None, size: int, job: Job) -> Iterator[Pair]:
     """Every pair of chunks, row by row. Without y, those on and above the diagonal of x against itself."""
     other = x if y is None else y
-    places = [
-        (rows, columns)
-        for rows in spans(len(x), size)
-        for columns in spans(len(other), size)
-        if y is not None or columns.start >= rows.start
-    ]
+    places = span_pairs(spans(len(x), size), None if y is None else spans(len(y), size))
     shares = [(rows.stop - rows.start) * (columns.stop - columns.start) for rows, columns in places]
     held, chunk = None, x
     for step, (rows, columns) in zip(steps(job, shares), places, strict=True):

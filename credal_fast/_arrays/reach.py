@@ -1,0 +1,48 @@
+"""Which samples a function reads by panels."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import lazy
+from credal_fast._arrays.convert import Array, as_float_array
+from credal_fast._arrays.graphs import DaskSource, is_dask_array
+from credal_fast._arrays.lazy import LazyRows
+
+# A sample in memory of up to this size is converted or copied whole, which is quicker.
+COPY_BYTES = 1 << 26
+
+
+class Reach(IntEnum):
+    """How far from memory the samples of a function may lie. Beyond MEMORY it must be ready for `LazyRows`."""
+
+    MEMORY = 0
+    DISK = 1
+    CLUSTER = 2
+
+    def open(self, value: Any, name: str) -> Array:
+        """As `as_float_array`, but what is large or on Dask stays unread."""
+        if self is Reach.MEMORY:
+            return as_float_array(value, name)
+        if type(value) not in (np.ndarray, np.memmap, LazyRows):
+            if self is Reach.CLUSTER and is_dask_array(value):
+                if value.dtype.kind not in "biuf":
+                    raise TypeError(f"{name} must hold real numbers, got dtype {value.dtype}")
+                return _stand_in(DaskSource(value, name, lazy.float_dtype(value.dtype).itemsize))
+            value = as_float_array(value, name)
+        return _stand_in(value) if isinstance(value, LazyRows) or is_large(value) else as_float_array(value, name)
+
+
+def is_large(array: Any) -> bool:
+    """Whether an array of numbers on the host is too large to copy as floats."""
+    if 8 * array.size <= lazy.PANEL_BYTES or not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        return False
+    size = array.size * lazy.float_dtype(array.dtype).itemsize
+    return size > (lazy.PANEL_BYTES if lazy.is_mapped(array) else COPY_BYTES)
+
+
+def _stand_in(source: Any) -> Any:
+    return LazyRows.over(source)
