@@ -1,0 +1,116 @@
+"""Print the table of speed ratios on a GPU: python -m bench.gpu_ratios [--rehearse]"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+import credal_fast as cf
+from bench.timing import duration
+from credal_fast._backends.call import Call
+from credal_fast._kernels.base import describe
+
+TARGETS = {2: 10, 16: 10, 128: 3, 768: 1.5}
+BANDWIDTH_TARGET = 0.7
+MMD2_TOLERANCE = 1e-6
+
+
+def tiled_mmd2(x: torch.Tensor, y: torch.Tensor, sigma: float, tile: int) -> float:
+    """The biased MMD² as an expert would write it: centred, one product per tile, and symmetric tiles once."""
+
+    def operands(sample: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """left @ right.T is the exponent. Zeros pad the width to a multiple of 4, which cuBLAS prefers."""
+        rows = (sample - centre) / sigma
+        half, ones = rows.square().sum(dim=1, keepdim=True) / -2, torch.ones_like(rows[:, :1])
+        padding = rows.new_zeros(len(rows), -(rows.shape[1] + 2) % 4)
+        return torch.cat([rows, half, ones, padding], dim=1), torch.cat([rows, ones, half, padding], dim=1)
+
+    def mean(left: torch.Tensor, right: torch.Tensor, symmetric: bool) -> torch.Tensor:
+        total = left.new_zeros((), dtype=torch.float64)
+        for top in range(0, len(left), tile):
+            for start in range(top if symmetric else 0, len(right), tile):
+                row_sums = (left[top : top + tile] @ right[start : start + tile].T).exp_().sum(dim=1)
+                total.add_(row_sums.sum(dtype=torch.float64), alpha=2 if symmetric and start > top else 1)
+        return total / (len(left) * len(right))
+
+    centre = x.mean(dim=0)
+    (x_left, x_right), (y_left, y_right) = operands(x), operands(y)
+    return float(mean(x_left, x_right, True) + mean(y_left, y_right, True) - 2 * mean(x_left, y_right, False))
+
+
+def seconds(call: Callable[[], Any], rounds: int = 5) -> float:
+    """The median, after a warm-up. The device is idle at both readings of the clock."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    times = []
+    for _ in range(rounds + 1):
+        wait()
+        start = time.perf_counter()
+        call()
+        wait()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def samples(rows: int, width: int, device: str) -> tuple[torch.Tensor, torch.Tensor, cf.Gaussian]:
+    generator = torch.Generator(device).manual_seed(width)
+    x, y = (torch.randn(rows, width, device=device, generator=generator) for _ in range(2))
+    return x, y.add_(0.1), cf.Gaussian((2 * width) ** 0.5)
+
+
+def print_row(name: str, ours: float, theirs: str, ratio: float, target: float | None) -> None:
+    verdict = "" if target is None else f"{target:g}" + ("" if ratio >= target else " (missed)")
+    print(f"| {name} | {duration(ours)} | {theirs} | {ratio:.2f} | {verdict} |", flush=True)
+
+
+def quadratic(rows: int, width: int, tiles: tuple[int, ...], device: str) -> None:
+    x, y, kernel = samples(rows, width, device)
+    ours = partial(cf.mmd2, x, y, kernel=kernel, estimator="biased", progress=False)
+    rivals = {tile: partial(tiled_mmd2, x, y, kernel.sigma, tile) for tile in tiles}
+    exact = tiled_mmd2(x.double(), y.double(), kernel.sigma, tiles[-1])
+    for name, call in {"ours": ours, **rivals}.items():  # a fast wrong answer is no result
+        if not (error := abs(call() - exact)) <= MMD2_TOLERANCE:
+            raise AssertionError(f"at d = {width}, {name} is off by {error:.2g}")
+    theirs, tile = min((seconds(call, 3), tile) for tile, call in rivals.items())
+    own = seconds(ours)
+    print_row(
+        f"MMD², n = {rows:,}, d = {width}", own, f"{duration(theirs)} (tile {tile})", theirs / own, TARGETS[width]
+    )
+
+
+def linear(values: int, width: int, device: str) -> None:
+    """Against the time in which a copy on the device moves as many bytes as the samples have."""
+    x, y, kernel = samples(values // width, width, device)
+    floor = seconds(partial(torch.empty_like(x).copy_, x))  # reads x and writes as much: the size of both samples
+    name, theirs = f"Linear, n = {len(x):,}, d = {width}", f"{duration(floor)} ({2 * x.nbytes / floor / 1e9:,.0f} GB/s)"
+    with Call({"X": x, "Y": y}, "auto", None, None, False) as call:
+        terms = describe(kernel, call.columns)
+        own = seconds(lambda: float(call.job.backend.linear_terms(terms, *call.samples, None, None, call.job).mean()))
+    print_row(f"{name}: the estimator alone", own, theirs, floor / own, BANDWIDTH_TARGET)
+    for shuffle, what in ((False, "with the check for NaN"), (True, "with that and the shuffle")):
+        own = seconds(partial(cf.mmd2, x, y, kernel=kernel, estimator="linear", shuffle=shuffle, progress=False), 1)
+        print_row(f"{name}: {what}", own, theirs, floor / own, None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearse", action="store_true", help="run tiny cases on the CPU; the times mean nothing")
+    rehearse = parser.parse_args().rehearse
+    device = "cpu" if rehearse else "cuda"
+    torch.set_float32_matmul_precision("highest")  # plain TF32 would not be the same accuracy
+    hardware = "a rehearsal on the CPU" if rehearse else torch.cuda.get_device_name()
+    print(f"{hardware}; torch {torch.__version__}; float32\n")
+    print("| Comparison | Ours | Theirs | Ratio | Target |\n|---|---|---|---|---|")
+    for width in TARGETS:
+        quadratic(300 if rehearse else 100_000, width, (128, 256) if rehearse else (2048, 4096, 8192, 16384), device)
+    for width in (16, 128):
+        linear(1 << (14 if rehearse else 29), width, device)
+
+
+if __name__ == "__main__":
+    main()
