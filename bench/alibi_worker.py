@@ -1,6 +1,6 @@
 """alibi-detect's test on request, in its own environment: python alibi_worker.py FILE SIGMA B THREADS
 
-FILE is an .npz with x and y. Each line of input gets one line of output: the MMD² of a new test.
+FILE is an .npz with x and y. Each line of input is answered with the MMD² of a new test.
 """
 
 import sys
@@ -17,6 +17,6 @@ if __name__ == "__main__":
     detector = MMDDrift(
         x, backend="pytorch", device="cpu", sigma=np.array([float(sigma)]), n_permutations=int(permutations)
     )
-    print("ready", flush=True)
+    print("answer: ready", flush=True)
     for _ in sys.stdin:
-        print(float(detector.score(y)[1]), flush=True)
+        print("answer:", float(detector.score(y)[1]), flush=True)

@@ -57,9 +57,10 @@ class Alibi:
             self._answer()
 
     def _answer(self) -> str:
-        if not (line := self._process.stdout.readline()):
-            raise RuntimeError(f"alibi-detect failed under {ALIBI_PYTHON}")
-        return line
+        for line in self._process.stdout:  # its libraries print there too
+            if line.startswith("answer:"):
+                return line.removeprefix("answer:")
+        raise RuntimeError(f"alibi-detect failed under {ALIBI_PYTHON}")
 
     def __call__(self) -> float:
         print(file=self._process.stdin, flush=True)
