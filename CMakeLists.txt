@@ -28,6 +28,7 @@ endif()
 
 include(cmake/settings.cmake)
 include(cmake/cpu.cmake)
+include(cmake/cuda.cmake)
 
 if(CREDAL_FAST_PYTHON)
   include(cmake/python.cmake)

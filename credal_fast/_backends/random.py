@@ -31,6 +31,8 @@ class Stream(IntEnum):
     LANDMARKS = 13
     VALIDATION_ROWS = 41
     ANCHOR_ROWS = 42
+    KID_SUBSETS = 60
+    DRIFT_DETECTOR = 61
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

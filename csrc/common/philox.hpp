@@ -8,7 +8,7 @@
 namespace credal_fast::detail {
 
 // The uses of a seed, as credal_fast/_backends/random.py numbers them.
-enum Stream : std::uint64_t { kShuffleX = 0, kShuffleY = 1, kBandwidthDirection = 2 };
+enum Stream : std::uint64_t { kShuffleX = 0, kShuffleY = 1, kBandwidthDirection = 2, kPooledRows = 4 };
 
 constexpr std::uint64_t kFirstLabelStream = std::uint64_t{1} << 32;
 

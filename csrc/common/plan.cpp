@@ -14,9 +14,10 @@ using Term = Kernel::Term;
 
 // Bandwidths further apart get a pass each, so that no s overflows while a wide stage still cares about it.
 constexpr double kWidestSigmaRatio = 1e4;
-// With multipliers within this factor of 1, a float32 squared difference leaves the range only where no profile cares.
-constexpr double kFloat32MultiplierRange = 1e9;
-constexpr double kFloat64MultiplierRange = 1e100;
+// With multipliers within this factor of 1, a squared difference leaves the range only where no profile cares.
+constexpr double kMultiplierRange = 1e9;
+// A heavy tail still tells distances apart at this many bandwidths, beyond which their squares overflow float64.
+constexpr double kFurthestHeavyTail = 1e135;
 // Wider rows have so many partial sums that float32 no longer bounds the expansion's error usefully.
 constexpr Index kWidestFloat32Row = 8192;
 
@@ -26,6 +27,11 @@ Metric metric_of(Family family) {
 }
 
 bool has_bandwidth(const Term& term) { return term.family != Family::energy && term.family != Family::polynomial; }
+
+// With a smaller alpha the kernel is 1 at any distance.
+bool has_heavy_tail(const Term& term) {
+  return term.family == Family::rational_quadratic && term.shape < 0.05 && term.shape > 1e-16;
+}
 
 bool can_share_pass(const Term& first, const Term& term) {
   return metric_of(first.family) == metric_of(term.family) && has_bandwidth(first) == has_bandwidth(term) &&
@@ -87,7 +93,7 @@ bool fits_float32(const Group& group) {
     if (stage.profile == Profile::rational_quadratic && (stage.shape < 0.5 || stage.shape > 1e9)) return false;
   }
   return std::all_of(group.multipliers.begin(), group.multipliers.end(),
-                     [](double multiplier) { return within(multiplier, kFloat32MultiplierRange); });
+                     [](double multiplier) { return within(multiplier, kMultiplierRange); });
 }
 
 struct ScalarMath {
@@ -100,7 +106,7 @@ struct ScalarMath {
 }  // namespace
 
 bool Group::has_common_multiplier() const {
-  return within(multipliers[0], kFloat64MultiplierRange) &&
+  return within(multipliers[0], kMultiplierRange) &&
          std::all_of(multipliers.begin(), multipliers.end(), [&](double m) { return m == multipliers[0]; });
 }
 
@@ -112,7 +118,7 @@ bool Plan::is_plain_gaussian() const {
 
 bool plan_depends_on_data(const Kernel& kernel) {
   return std::any_of(kernel.terms().begin(), kernel.terms().end(),
-                     [](const Term& term) { return term.family == Family::energy; });
+                     [](const Term& term) { return term.family == Family::energy || has_heavy_tail(term); });
 }
 
 Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges) {
@@ -142,6 +148,11 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
       firsts.push_back(&term);
       units.push_back(unit);
     }
+    if (has_heavy_tail(term)) {
+      require(unit_from_data(term, plan.groups[g], plan.groups[g].width(), ranges) / term.sigma <= kFurthestHeavyTail,
+              "a rational quadratic kernel with alpha = ", term.shape, " needs rows within ", kFurthestHeavyTail,
+              " bandwidths of each other; use a larger sigma or alpha");
+    }
     plan.groups[g].stages.push_back(make_stage(term, *firsts[g], units[g]));
     plan.groups[g].terms.push_back(&term - kernel.terms().data());
     plan.bounded &= has_bandwidth(term) && term.weight <= 1e12;
@@ -155,7 +166,7 @@ Plan make_distance_plan(Metric metric, const std::vector<double>& half_ranges) {
   const auto width = static_cast<Index>(half_ranges.size());
   const double unit = unit_from_data(Term(), group, width, half_ranges);
   // Raw differences use the exponent range best when one far outlier sets the unit.
-  group.multipliers.assign(width, within(unit, kFloat64MultiplierRange) ? 1 : 1 / unit);
+  group.multipliers.assign(width, within(unit, 1e100) ? 1 : 1 / unit);
   return {{std::move(group)}, false, true};
 }
 

@@ -36,8 +36,8 @@ struct Plan {
 // Half of (largest - smallest value) for every column, over the samples of a call.
 using HalfRanges = std::function<std::vector<double>()>;
 
-// `half_ranges` is called only for a term with no bandwidth, whose unit has to come from the data. Throws if the kernel
-// does not fit samples of this width.
+// `half_ranges` is called only for a kernel whose plan depends on the data, such as one with no bandwidth. Throws if
+// the kernel does not fit samples of this width.
 Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges);
 bool plan_depends_on_data(const Kernel& kernel);
 

@@ -33,8 +33,9 @@ CF_INLINE void build_tables(const T* tile, int rows, Entry<T>* tables) {
       if (row < rows) {
         CF_UNROLL for (int c = 0; c < kEntryVectors; ++c) own.v[c] = load(tile + row * kStride + c * kLanes<T>);
       }
-      _Pragma("GCC unroll 4") for (int lower = 0; lower < 1 << bit; ++lower) {
-        CF_UNROLL for (int c = 0; c < kEntryVectors; ++c) table[lower + (1 << bit)].v[c] = table[lower].v[c] + own.v[c];
+      const int known = 1 << bit;
+      _Pragma("GCC unroll 4") for (int lower = 0; lower < known; ++lower) {
+        CF_UNROLL for (int c = 0; c < kEntryVectors; ++c) table[lower + known].v[c] = table[lower].v[c] + own.v[c];
       }
     }
   }

@@ -16,4 +16,5 @@
 #include "credal_fast/mmd.hpp"
 #include "credal_fast/runtime.hpp"
 #include "credal_fast/sums.hpp"
+#include "credal_fast/two_sample.hpp"
 #include "credal_fast/views.hpp"

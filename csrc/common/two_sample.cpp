@@ -1,0 +1,85 @@
+#include "common/two_sample.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "common/checks.hpp"
+#include "credal_fast/sums.hpp"
+
+namespace credal_fast::detail {
+namespace {
+
+constexpr double kFloat32Tie = 2e-5, kFloat64Tie = 5e-13, kSumRounding = 2e-14;
+constexpr double kLargestShare = 0.01, kSmallestFloat32Rms = 1e-12;
+constexpr Index kFewRows = 128;
+
+struct Splits {
+  Splits(const LabelSums& sums, Index row_count, Index one_count, bool float64) {
+    const auto ones = static_cast<double>(one_count), zeros = static_cast<double>(row_count - one_count);
+    const double pairs = (ones + zeros) * (ones + zeros - 1), total = sums.total[0];
+    for (std::size_t b = 0; b < sums.within.size(); ++b) {
+      const double across = sums.marginal[b] - sums.within[b], cross = across / (ones * zeros);
+      mmd2.push_back((sums.within[b] / (ones * (ones - 1)) - cross) +
+                     ((total - sums.marginal[b] - across) / (zeros * (zeros - 1)) - cross));
+    }
+    rms = std::max(std::sqrt(sums.squares[0] / pairs), std::abs(total) / pairs);
+    tolerance = rms * ((float64 ? kFloat64Tie : kFloat32Tie) * (1 / ones + 1 / zeros) + kSumRounding);
+  }
+
+  bool is_blurred() const {
+    const auto count = static_cast<double>(mmd2.size());
+    double mean = 0, variance = 0;
+    for (double value : mmd2) mean += value / count;
+    for (double value : mmd2) variance += (value - mean) * (value - mean) / count;
+    return tolerance > kLargestShare * std::sqrt(variance) || rms < kSmallestFloat32Rms;
+  }
+
+  std::vector<double> mmd2;
+  double rms, tolerance;
+};
+
+}  // namespace
+
+Relabelling::Relabelling(Index m, Index n, const Permutations& given)
+    : permutations(given), rows(m + n), ones(std::min(m, n)) {
+  require(ones >= 2, m < n ? "x" : "y", " needs at least 2 rows for a test, got ", ones);
+  require(given.count >= 1, "the count of permutations must be at least 1, got ", given.count);
+  require(given.count < std::numeric_limits<Index>::max() / rows, "the count of permutations is too large");
+  require(given.alpha > 0 && given.alpha < 1, "alpha must lie strictly between 0 and 1, got ", given.alpha);
+  order = permutation(rows, given.seed, kPooledRows);
+}
+
+std::vector<std::uint32_t> Relabelling::with_given_labels(const std::vector<std::uint32_t>& random) const {
+  const Index count = permutations.count;
+  std::vector<std::uint32_t> labels(label_words(rows) * (count + 1));
+  for (Index i = 0; i < rows; ++i) labels[i / 32 * (count + 1)] |= std::uint32_t{order[i] < ones} << i % 32;
+  for (Index word = 0; word < label_words(rows); ++word) {
+    std::copy_n(random.begin() + word * count, count, labels.begin() + word * (count + 1) + 1);
+  }
+  return labels;
+}
+
+PermutationTest Relabelling::test(bool float64, const std::function<LabelSums(bool)>& sums_in) const {
+  float64 |= rows <= kFewRows;
+  Splits splits(sums_in(float64), rows, ones, float64);
+  if (!float64 && splits.is_blurred()) splits = Splits(sums_in(true), rows, ones, true);
+
+  PermutationTest result;
+  result.statistic = splits.mmd2[0];
+  result.null_distribution.assign(splits.mmd2.begin() + 1, splits.mmd2.end());
+  std::vector<double> bars = result.null_distribution;
+  for (double& bar : bars) bar += splits.tolerance;
+  std::sort(bars.begin(), bars.end(), std::greater<>());
+  const auto pvalue_after = [&](std::size_t reached) {
+    return static_cast<double>(1 + reached) / static_cast<double>(1 + bars.size());
+  };
+  result.pvalue =
+      pvalue_after(std::count_if(bars.begin(), bars.end(), [&](double bar) { return bar >= result.statistic; }));
+  result.reject = result.pvalue <= permutations.alpha;
+  result.threshold = std::numeric_limits<double>::infinity();
+  for (std::size_t b = 0; pvalue_after(b) <= permutations.alpha; ++b) result.threshold = bars[b];
+  return result;
+}
+
+}  // namespace credal_fast::detail

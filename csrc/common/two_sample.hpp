@@ -1,0 +1,28 @@
+// The permutation test, around an engine's label sums. credal_fast/_two_sample/relabel.py explains the constants, and
+// tests hold the two to the same results.
+#pragma once
+
+#include <functional>
+
+#include "common/labels.hpp"
+#include "credal_fast/two_sample.hpp"
+
+namespace credal_fast::detail {
+
+// The smaller sample (x, if they are equal) and then the larger are pooled, and shuffled by `order`. The given labels
+// are then one more uniform vector, so the test is exact whatever the rounding.
+struct Relabelling {
+  Relabelling(Index m, Index n, const Permutations& permutations);
+
+  // Vector 0 marks the smaller sample; the others come from random_labels(rows, ones, count, seed).
+  std::vector<std::uint32_t> with_given_labels(const std::vector<std::uint32_t>& random) const;
+
+  // sums_in(float64) gives the label sums. It is called again, with true, if float32 cannot tell the splits apart.
+  PermutationTest test(bool float64, const std::function<LabelSums(bool)>& sums_in) const;
+
+  Permutations permutations;
+  Index rows, ones;
+  std::vector<Index> order;
+};
+
+}  // namespace credal_fast::detail
