@@ -54,6 +54,7 @@ def conclude(
         estimate = _point_estimate(bound, norm.fit, space, losses, quiet, options.seed)
         notes = [
             None if labelled is None else diagnostics.no_labels(),
+            diagnostics.ball_for_dask() if options.ball_for_dask else None,
             *norm.notes,
             diagnostics.little_overlap(bound, len(space.x), len(space.y)),
         ]

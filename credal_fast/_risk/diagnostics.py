@@ -100,5 +100,12 @@ def contradiction(audited: bounds.Interval, label_free: bounds.Interval) -> str 
     )
 
 
+def ball_for_dask() -> str:
+    return (
+        'Dask arrays cannot be reweighted, so this is the interval of method="ball". Where the samples overlap, a '
+        "random subsample in memory may give a narrower one."
+    )
+
+
 def no_labels() -> str:
     return "target_losses holds only NaN, so nothing was audited and the interval is the label-free one."

@@ -41,6 +41,8 @@ class Options(NamedTuple):
     slack: float
     standardize: bool
     seed: int
+    ball_for_dask: bool = False
+    """Whether "auto" would have reweighted, had the samples been local."""
 
 
 class Space(NamedTuple):
@@ -104,6 +106,7 @@ def check_options(
         scalars.non_negative(slack, "slack"),
         _wants_scaling(kernel) if standardize is None else scalars.flag(standardize, "standardize"),
         scalars.seed(seed),
+        on_dask and method == "auto" and _method(method, estimator, has_kl, adapted, False) == "reweighted",
     )
 
 
