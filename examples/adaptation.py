@@ -26,6 +26,7 @@ from torch import nn
 from torch.nn import functional
 
 import credal_fast as cf
+import credal_fast.torch as cft
 
 CLASSES, FEATURES = 10, 16
 RARE_CLASS, RARE_KEPT = 7, 0.2  # one sneaker in five is kept, which makes them 2% of every part
@@ -144,16 +145,8 @@ def audit(features, labels, posterior):
 
 
 def differentiable_mmd2(x, y, sigma):
-    """The unbiased MMD² of two minibatches under the Gaussian kernel, from dense matrices."""
-
-    def gram(a, b):
-        squares = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
-        return torch.exp(-squares / (2 * sigma**2))
-
-    def off_diagonal_mean(a):
-        return (gram(a, a).sum() - len(a)) / (len(a) * (len(a) - 1))
-
-    return off_diagonal_mean(x) + off_diagonal_mean(y) - 2 * gram(x, y).mean()
+    """The unbiased MMD² of two minibatches under the Gaussian kernel."""
+    return cft.mmd2(x, y, kernel=cf.Gaussian(sigma))
 
 
 def adapt(encoder, images, objective, steps):
