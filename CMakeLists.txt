@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.20)
 project(credal_fast VERSION 0.1.0 LANGUAGES NONE)
 
 # Without a usable compiler, a Python install still succeeds and runs on the Numba backend.
+set(for_python OFF)
 if(SKBUILD)
+  set(for_python ON)  # SKBUILD itself is 2, which option() takes for OFF
   include(CheckLanguage)
   check_language(CXX)
   if(WIN32 OR NOT CMAKE_CXX_COMPILER)
@@ -14,7 +16,7 @@ enable_language(CXX)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(CREDAL_FAST_INSTALL "Install the headers, libraries and package files" ${top_level})
-option(CREDAL_FAST_PYTHON "Build the Python extension" ${SKBUILD})
+option(CREDAL_FAST_PYTHON "Build the Python extension" ${for_python})
 option(CREDAL_FAST_TESTS "Build the C++ tests, and the AVX-512 tile shape for CPUs without it" OFF)
 option(CREDAL_FAST_WERROR "Treat warnings as errors" OFF)
 set(CREDAL_FAST_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")

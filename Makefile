@@ -8,6 +8,7 @@ WERROR ?= OFF
 # Further options for pytest.
 ARGS ?=
 
+SHELL := bash
 bin := $(abspath $(VENV))/bin
 python := $(bin)/python
 pip_install := $(python) -m pip install --quiet --no-compile --constraint constraints.txt
