@@ -1,6 +1,7 @@
 """The promised accuracy holds whatever the data's offset, scale, clusters or duplicates."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -44,6 +45,11 @@ def hard_samples(kind, dtype, width, rows=(45, 38)):
     return z[: rows[0]], z[rows[0] :], spread
 
 
+def refused_if(too_far, engine, message=r"needs rows within 1e\+135 bandwidths"):
+    """The compiled engines refuse a heavy-tailed rational quadratic on rows that far apart. Numba computes it."""
+    return pytest.raises(ValueError, match=message) if too_far and engine.backend.name != "numba" else nullcontext()
+
+
 def check_mmd2(backend, kernel, x, y):
     tolerance = oracle.MMD2_TOLERANCE[x.dtype.name] * largest_value(kernel, oracle.gram(kernel, x, y))
     with warnings.catch_warnings():
@@ -59,9 +65,13 @@ def test_distance_kernels(engine, backend, dtype, kind, width):
     x, y, spread = hard_samples(kind, dtype, width)
     for name in (*kernels.BY_DISTANCE, "scaled", "mixed-bounded"):
         kernel = kernels.make(name, width, spread)
-        check_values(engine, kernel, x, y)
-        check_paired(engine, kernel, x[:9], y[-8:], 4)
-        check_mmd2(backend, kernel, x, y)
+        too_far = name == "rational-1e-3" and dtype == "float64" and kind in ("outliers", "one column")
+        with refused_if(too_far, engine):
+            check_values(engine, kernel, x, y)
+        with refused_if(too_far, engine):
+            check_paired(engine, kernel, x[:9], y[-8:], 4)
+        with refused_if(too_far, engine):
+            check_mmd2(backend, kernel, x, y)
 
 
 @pytest.mark.parametrize("kind", ["clusters", "near clusters", "duplicates", "outliers"])
@@ -96,20 +106,34 @@ def test_the_whole_range_of_a_profile(engine, dtype, name, width):
     reach = 36 if dtype == "float32" else 290
     distances = np.concatenate([[0], np.linspace(0.01, 40, 500), np.logspace(-reach, reach, 500)])
     y = np.repeat(distances[:, None], width, axis=1).astype(dtype)
-    check_values(engine, kernels.make(name, width), y[:1], y)
+    with refused_if(name == "rational-1e-3" and dtype == "float64", engine):
+        check_values(engine, kernels.make(name, width), y[:1], y)
+
+
+@pytest.mark.parametrize("alpha", [1e-15, 1e-7, 1e-3, 0.049, 0.05])
+@pytest.mark.parametrize("width", [1, 9])
+def test_a_heavy_tail_is_right_up_to_where_it_is_refused(engine, alpha, width):
+    kernel = cf.RationalQuadratic(1.0, alpha=alpha)
+    y = np.repeat(np.append(0, np.logspace(-150, 135, 200))[:, None], width, axis=1)
+    check_values(engine, kernel, y[:1], y)
+    for further in (10, 1e30):
+        with refused_if(alpha < 0.05, engine):
+            check_values(engine, kernel, y[:1], further * y)
 
 
 @pytest.mark.parametrize("alpha", [1e-300, 1e-30, 1e-7, 1e7, 1e30, 1e300])
 def test_any_alpha(engine, dtype, alpha):
     x, y, _ = hard_samples("outliers", dtype, 9)
-    check_values(engine, cf.RationalQuadratic(3.0, alpha=alpha), x, y)
+    with refused_if(alpha == 1e-7 and dtype == "float64", engine):
+        check_values(engine, cf.RationalQuadratic(3.0, alpha=alpha), x, y)
 
 
 @pytest.mark.parametrize("sigma", [1e-200, 1e-40, 1e-20, 1e20, 1e40, 1e200])
 def test_a_bandwidth_far_from_the_data(engine, dtype, sigma):
     x, y, _ = hard_samples("duplicates", dtype, 9)
     for name in kernels.RADIAL:
-        check_values(engine, kernels.make(name, 9, sigma), x, y)
+        with refused_if(name == "rational-1e-3" and sigma == 1e-200, engine):
+            check_values(engine, kernels.make(name, 9, sigma), x, y)
 
 
 def test_columns_of_very_different_scales(engine, dtype):
@@ -132,7 +156,8 @@ def test_differences_that_overflow(engine, dtype):
         expected = [[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 1]]
         assert_within(engine.gram(kernels.make(name, 9), x), expected, oracle.VALUE_TOLERANCE[dtype])
     heavy_tail = np.exp(-1e-3 * (2 * (np.log(top) + np.log(2)) - np.log(2e-3)))
-    assert_within(engine.gram(kernels.make("rational-1e-3", 9), x)[0, 1], heavy_tail, oracle.VALUE_TOLERANCE[dtype])
+    with refused_if(dtype == "float64", engine, "the distances overflow float64"):
+        assert_within(engine.gram(kernels.make("rational-1e-3", 9), x)[0, 1], heavy_tail, oracle.VALUE_TOLERANCE[dtype])
 
 
 @pytest.mark.parametrize("kind", ["offset", "clusters", "duplicates"])
