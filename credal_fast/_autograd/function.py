@@ -11,7 +11,7 @@ from credal_fast._arrays.convert import Array, like
 from credal_fast._kernels.gram import in_dtype
 
 try:
-    import torch
+    import torch as torch  # re-exported, so that every module gives this error
 except ImportError as error:
     raise ImportError("differentiable losses need PyTorch: pip install torch") from error
 

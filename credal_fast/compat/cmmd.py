@@ -1,0 +1,32 @@
+"""The distance of CMMD, the CLIP maximum mean discrepancy, from embeddings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from credal_fast._arrays.convert import is_tensor
+from credal_fast._estimators.mmd import mmd2
+from credal_fast._kernels.families import Gaussian
+
+__all__ = ["mmd"]
+
+_KERNEL = Gaussian(10.0)
+_SCALE = 1000
+
+
+def mmd(x: Any, y: Any) -> Any:
+    """1000 times the biased MMD² under the Gaussian kernel with sigma = 10.
+
+    Tensors give a differentiable tensor, and anything else a float.
+
+    Examples
+    --------
+    >>> from credal_fast.compat.cmmd import mmd
+    >>> round(mmd([[0.0]], [[10.0]]), 4)
+    786.9387
+    """
+    if is_tensor(x) or is_tensor(y):
+        from credal_fast import torch as losses
+
+        return _SCALE * losses.mmd2(x, y, kernel=_KERNEL, estimator="biased", progress=False)
+    return _SCALE * mmd2(x, y, kernel=_KERNEL, estimator="biased", progress=False)

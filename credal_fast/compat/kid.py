@@ -1,0 +1,106 @@
+"""torchmetrics' `poly_mmd`, and the kernel inception distance (KID) from features.
+
+Tensors give tensors, which are differentiable; anything else gives floats.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, is_tensor
+from credal_fast._backends.call import Call
+from credal_fast._backends.random import Stream, generator
+from credal_fast._estimators.mmd import mmd2
+from credal_fast._kernels.families import Polynomial
+from credal_fast.compat._products import polynomial_mmd2, suits_engine
+
+__all__ = ["kernel_inception_distance", "poly_mmd"]
+
+
+def poly_mmd(f_real: Any, f_fake: Any, degree: int = 3, gamma: float | None = None, coef: float = 1.0) -> Any:
+    """The unbiased MMD² with (gamma <x, y> + coef) ** degree. `gamma` is 1 / (number of columns) unless given.
+
+    Examples
+    --------
+    >>> from credal_fast.compat.kid import poly_mmd
+    >>> round(poly_mmd([[0], [1]], [[1], [2], [3]], degree=1), 10)
+    1.6666666667
+    """
+    kernel = Polynomial(degree, gamma=gamma, coef0=scalars.real(coef, "coef"))
+    if _suits_blas(f_real, f_fake, kernel):
+        value = polynomial_mmd2(f_real, f_fake, kernel.degree, kernel.gamma or 1 / f_real.shape[1], kernel.coef0)
+        if math.isfinite(value.item()):  # or else the input is bad or the range too small, which is found out below
+            return value.to(f_real.dtype) if is_tensor(value) else float(value)
+    samples = _checked(f_real, f_fake, 2, "an unbiased estimate")
+    if is_tensor(f_real) or is_tensor(f_fake):
+        from credal_fast import torch as losses
+
+        return losses.mmd2(f_real, f_fake, kernel=kernel, progress=False)
+    return mmd2(*samples, kernel=kernel, progress=False)
+
+
+def kernel_inception_distance(
+    f_real: Any,
+    f_fake: Any,
+    subsets: int = 100,
+    subset_size: int = 1000,
+    degree: int = 3,
+    gamma: float | None = None,
+    coef: float = 1.0,
+    *,
+    seed: int = 0,
+) -> tuple[Any, Any]:
+    """The mean and the standard deviation of `poly_mmd` over random subsets of the features.
+
+    Each subset has `subset_size` distinct rows of each sample. The deviation divides by `subsets`, not by one less.
+
+    Examples
+    --------
+    >>> from credal_fast.compat.kid import kernel_inception_distance
+    >>> kernel_inception_distance([[0], [0], [0]], [[1], [1], [1]], subsets=5, subset_size=2)
+    (7.0, 0.0)
+    """
+    subsets, size = scalars.integer(subsets, "subsets", 1), scalars.integer(subset_size, "subset_size", 2)
+    random = generator(scalars.seed(seed), Stream.KID_SUBSETS)
+    arrays = _checked(f_real, f_fake, size, f"subset_size={size}")
+    samples = [given if is_tensor(given) else array for given, array in zip((f_real, f_fake), arrays, strict=True)]
+
+    def draw(sample: Any) -> Any:
+        rows = np.sort(random.choice(len(sample), size, replace=False))
+        return sample.index_select(0, sample.new_tensor(rows, dtype=int)) if is_tensor(sample) else sample[rows]
+
+    scores = [poly_mmd(draw(samples[0]), draw(samples[1]), degree, gamma, coef) for _ in range(subsets)]
+    if not is_tensor(scores[0]):
+        return float(np.mean(scores)), float(np.std(scores))
+    import torch
+
+    stacked = torch.stack(scores)
+    return stacked.mean(), stacked.std(correction=0)
+
+
+def _checked(f_real: Any, f_fake: Any, fewest: int, purpose: str) -> list[Any]:
+    given = {"f_real": f_real, "f_fake": f_fake}
+    detached = {name: value.detach() if is_tensor(value) else value for name, value in given.items()}
+    with Call(detached, "auto", None, None, False) as call:
+        for name, sample in zip(given, call.samples, strict=True):
+            if len(sample) < fewest:
+                raise ValueError(f"{name} has {len(sample)} rows, too few for {purpose}")
+        return call.samples
+
+
+def _suits_blas(x: Any, y: Any, kernel: Polynomial) -> bool:
+    """Two wide matrices of one kind. They are not scanned first: a NaN or an infinity shows in the result."""
+    if is_tensor(x) and is_tensor(y):
+        import torch
+
+        plain = x.dtype in (torch.float32, torch.float64) and x.device == y.device and x.device.type in ("cpu", "cuda")
+        plain = plain and x.layout == y.layout == torch.strided
+    else:
+        plain = type(x) is type(y) is np.ndarray and x.dtype in (FLOAT32, FLOAT64)
+    if not (plain and x.dtype == y.dtype and x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1]):
+        return False
+    return min(len(x), len(y)) >= 2 and not suits_engine(x.shape[1], kernel.degree, 1.0)
