@@ -32,6 +32,7 @@ _READ_BYTES = 1 << 20
 _PAUSE_SECONDS, _BURST_SECONDS = 0.01, 0.2
 _LONGEST_LINE = 1 << 26
 _NOT_LINES = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]|^(\xff\xfe|\xfe\xff|BZh|\x28\xb5|\s*[\[{<])")
+_SIGNATURE_BYTES = 16  # of a binary format, which may hold a line feed
 # Enough to tell the 0,1,2 that pandas writes for a header from a row of data.
 _LINES_AFTER_POSITIONS = 9
 
@@ -41,11 +42,14 @@ def live_input() -> io.BufferedReader | None:
     stream = getattr(sys.stdin, "buffer", None)
     if not isinstance(stream, io.BufferedReader) or stream.seekable():
         return None
-    return None if _NOT_LINES.search(stream.peek(512)[:512]) else stream
+    start = stream.peek(512)[:512]
+    # Only up to the first line's end: a stray byte further down is a bad line, however early it arrives.
+    first_line = start[:_SIGNATURE_BYTES] + start[_SIGNATURE_BYTES:].partition(b"\n")[0]
+    return None if _NOT_LINES.search(first_line) else stream
 
 
 class LiveTable:
-    """`head` is a table of the first lines, to match columns by. `rows` then starts from those lines again."""
+    """`head` is a table of the first row, to match columns by. `rows` then starts from that row again."""
 
     def __init__(self, stream: io.BufferedIOBase, dialect: Dialect, reference: Table) -> None:
         self._arrivals = _arrivals(stream, dialect.encoding)
@@ -57,7 +61,10 @@ class LiveTable:
         self._dialect = replace(dialect, separator=self._separator)
         self._marks: Sequence[str] = (dialect.decimal,) if dialect.decimal else numbers.MARKS
         self._lines_read = 0
+        self._fault: ValueError | None = None
         rows = self._split(lines)
+        if self._fault and len(rows) < 2:
+            raise self._fault
         is_named = reference.names is not None and [*map(key, rows[0].cells)] == [*map(key, reference.names)]
         self._layout = find_layout(
             rows[:HEAD_ROWS], LABEL, True if is_named and dialect.header is None else dialect.header
@@ -75,6 +82,8 @@ class LiveTable:
             except ValueError:
                 tables = (self._table([row], columns) for row in rows)
             yield from tables
+            if self._fault:
+                raise self._fault
 
     def _first_lines(self, reference: Table) -> list[str]:
         lines: list[str] = []
@@ -94,8 +103,16 @@ class LiveTable:
 
     def _split(self, lines: list[str]) -> list[Row]:
         before, self._lines_read = self._lines_read, self._lines_read + len(lines)
-        rows = delimited._split(lines, self._separator, f"{LABEL} after line {before}" if before else LABEL)
-        return [Row(before + row.line, row.cells) for row in rows if row.span or row.cells == [""]]
+        rows = []
+        try:
+            for row in delimited._split(lines, self._separator, LABEL):
+                rows.append(Row(before + row.line, row.cells))
+        except ValueError:
+            line = rows[-1].line + 1 if rows else before + 1
+            self._fault = ValueError(
+                f"{LABEL}: line {line} has a quotation mark out of place, or a break inside quotes"
+            )
+        return [row for row in rows if row.span or row.cells == [""]]
 
     def _data(self, rows: list[Row]) -> list[Row]:
         layout, data = self._layout, []
@@ -121,8 +138,9 @@ class LiveTable:
             self._kept = list(range(self._kept[0], self._kept[-1] + 1))
         vectors, faults = [], {}
         for position, i in enumerate(self._kept):
-            column = numbers.read_column(cells[i], self._marks)
-            vectors.append(next(iter(column.readings.values()), placeholder(len(rows))))
+            # One row: with more, whether a column seems to count the rows would depend on how many had arrived.
+            column = numbers.read_column(cells[i][:1], self._marks)
+            vectors.append(next(iter(column.readings.values()), placeholder(1)))
             if numbers.is_text(cells[i][0]):
                 faults[position] = grid._fault(numbers.Column({}, 0, cells[i][0]), rows[0].line, self._dialect)
         return Table(LABEL, vectors, tuple(names[i] for i in self._kept) if names else None, faults)
@@ -145,28 +163,29 @@ class LiveTable:
 
 def _arrivals(stream: io.BufferedIOBase, encoding: str | None) -> Iterator[list[str]]:
     """The complete lines that each read brings, and at the end of the input the rest."""
-    rest = b""
-    while True:
-        arrived = _burst(stream)
+    rest, has_ended = b"", False
+    while not has_ended:
+        arrived, has_ended = _burst(stream)
         content = rest + arrived
-        end = content.rfind(b"\n") + 1 if arrived else len(content)
+        end = len(content) if has_ended else content.rfind(b"\n") + 1
         content, rest = content[:end], content[end:]
         if len(rest) > _LONGEST_LINE:
             raise ValueError(f"{LABEL} has a line of more than {_LONGEST_LINE >> 20} MB")
         if content:
-            text = delimited._as_utf8(content, LABEL, encoding)[0].rstrip(b"\x1a").decode().replace("\r\r\n", "\n")
-            yield list(io.StringIO(text, newline=None))
-        if not arrived:
-            return
+            try:
+                text = content.decode("utf-8-sig")
+            except UnicodeDecodeError:  # digits are the same in every code page
+                text = content.decode(encoding or "cp1252", "replace")
+            yield list(io.StringIO(text.rstrip("\x1a").replace("\r\r\n", "\n"), newline=None))
 
 
-def _burst(stream: io.BufferedIOBase) -> bytes:
-    """Waits for input, and takes it until the writer pauses. Empty at the end of the input."""
+def _burst(stream: io.BufferedIOBase) -> tuple[bytes, bool]:
+    """Waits for input, and takes it until the writer pauses. Also returns whether the input has ended."""
     content = bytearray(arrived := stream.read1(_READ_BYTES))
     deadline = time.monotonic() + _BURST_SECONDS
     while arrived and len(content) < _READ_BYTES and time.monotonic() < deadline and _has_more(stream):
         content += (arrived := stream.read1(_READ_BYTES))
-    return bytes(content)
+    return bytes(content), not arrived
 
 
 def _has_more(stream: io.BufferedIOBase) -> bool:

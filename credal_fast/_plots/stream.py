@@ -33,7 +33,7 @@ def plot_stream(
     panels = _panels(ax, 2 if risk is None else 3)
     evidence, distance = panels[:2]
     powers, threshold = log_evidence / math.log(10), log_threshold / math.log(10)
-    if np.abs(powers).max() > 20:  # evidence grows without limit, and would flatten the approach to the threshold
+    if np.abs(powers).max() > 100:  # evidence grows without limit, and would flatten the approach to the threshold
         evidence.set_yscale("symlog", linthresh=10, linscale=2)
         evidence.yaxis.set_major_formatter("{x:,.0f}")
     evidence.plot(rows, powers, color="tab:blue", label="evidence of drift")

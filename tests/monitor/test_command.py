@@ -114,7 +114,7 @@ def test_a_header_of_positions_is_not_a_row(run):
 
 
 @pytest.mark.parametrize("step", [5, 10**6])
-@pytest.mark.parametrize("bad", ["1,oops", "1,", "1,2,3", "inf,1"])
+@pytest.mark.parametrize("bad", ["1,oops", "1,", "1,2,3", "inf,1", '"1"x,2', "1,\x002"])
 def test_rows_above_a_bad_line_are_kept(run, bad, step):
     outcome = run(text(STREAM[:20]) + bad + "\n1,2\n", "--state s", step)
     assert (outcome.status, outcome.err.count("\n"), "line 22" in outcome.err) == (2, 1, True)
@@ -207,3 +207,10 @@ def test_format_1_remembers_which_rows_it_has_read(run):
     np.save("stream.npy", naive.FORMAT_1_STREAM)
     last = lines(run(Path("stream.npy").read_bytes(), "--state s", reference="reference.npy"))[-1]
     assert (last["rows"], last["batch_rows"]) == (70, 40)
+
+
+def test_a_feature_that_starts_by_counting_is_not_taken_for_an_index(run):
+    rows = STREAM[:20].assign(a=np.arange(20.0))
+    outcome = run(text(rows))
+    assert "index" not in outcome.err
+    assert_ends_like(outcome, rows)
