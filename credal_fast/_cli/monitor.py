@@ -186,7 +186,7 @@ def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
     monitor = Monitor.load(args.state, backend=args.backend, threads=args.threads, progress=False)
     setup, reference = monitor._setup, stream.reference
     advice = "start a new --state to change that"
-    rows = reference.features.astype(np.float32) if setup.precision == "float32" else reference.features
+    rows = reference.features[:].astype(np.float32) if setup.precision == "float32" else reference.features[:]
     is_as_long = len(rows) == len(setup.reference) + len(setup.left_out)
     if not (is_as_long and np.array_equal(np.delete(rows, setup.left_out, axis=0), setup.reference)):
         raise ValueError(f"{args.state} was made from other reference rows or columns than {args.source}; {advice}")

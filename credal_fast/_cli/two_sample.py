@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
 from credal_fast._cli import inputs, options
 from credal_fast._cli.report import Report, aligned, columns_entry, kernel_data
@@ -57,7 +58,8 @@ def run(args: argparse.Namespace) -> Report:
     chosen = check_options(args.method, args.permutations or _PERMUTATIONS, args.alpha, args.seed)
     samples = inputs.load(args, standardized=bool(args.standardize))
     named = {"the source": samples.source.features, "the target": samples.target.features}
-    with Call(named, args.backend, args.threads, None, None) as call:
+    pools_rows = args.standardize or args.method not in ("linear", "block")
+    with Call(named, args.backend, args.threads, None, None, reach=Reach.MEMORY if pools_rows else Reach.DISK) as call:
         if args.standardize:  # a scale from the source alone would depend on which sample a row is in
             kernel = standardized(kernel, np.concatenate(call.samples), call.columns)
         result = run_test(dict(zip(named, call.samples, strict=True)), kernel, call.columns, call.job, chosen)
