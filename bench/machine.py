@@ -31,7 +31,7 @@ def cpu_name() -> str:
     return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
 
 
-def cores() -> int:
+def default_threads() -> int:
     return cf.info()["threads"] or os.cpu_count() or 1
 
 
@@ -41,7 +41,7 @@ def memory_bytes() -> int | None:
 
 def hardware() -> dict[str, Any]:
     info = cf.info()
-    found = {"cpu": cpu_name(), "cores": cores(), "isa": info["isa"], "memory_bytes": memory_bytes()}
+    found = {"cpu": cpu_name(), "cores": os.cpu_count() or 1, "isa": info["isa"], "memory_bytes": memory_bytes()}
     found |= {"platform": info["platform"], "load_at_start": os.getloadavg()[0] if hasattr(os, "getloadavg") else None}
     if info["backends"]["cuda"]["available"]:
         import cupy

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 
 # The BLAS threads that worked out the expected value spin for a while, and would compete with the first case.
 _SETTLE_SECONDS = 0.1
+_BUSY_SHARE = 0.75
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -39,6 +40,11 @@ def main(argv: list[str] | None = None) -> int:
         "results": [],
         "growth": [],
     }
+    if (load := report["hardware"]["load_at_start"] or 0) > _BUSY_SHARE * report["hardware"]["cores"]:
+        report["notes"].append(
+            f"The machine was busy at the start (load average {load:.1f}). Do not quote these times: "
+            "other work slows the peers' threads far more than ours."
+        )
     print(table.machine(report), *report["notes"], sep="\n", flush=True)
     worker.preload({case.contender for case in cases})
     try:

@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--columns", nargs="+", type=_at_least(1), metavar="D", help="default 16")
     add("--dtypes", nargs="+", choices=("float32", "float64"), help="default float32")
     add("--estimators", nargs="+", choices=ESTIMATORS, help="default unbiased")
-    add("--threads", nargs="+", type=_at_least(1), metavar="T", help="default: all cores")
+    add("--threads", nargs="+", type=_at_least(1), metavar="T", help="default: the library's own")
     add("--draws", type=_at_least(8), help="measure the statistical error on this many samples of each size")
     add("--no-shuffle", action="store_true", help="linear and block take the rows in order")
     add("--fashion-rows", nargs="+", type=_at_least(2), metavar="N", help="Fashion-MNIST at these sizes")
@@ -92,7 +92,7 @@ def _options(given: argparse.Namespace) -> Options:
     if own:
         cases = _own_sweep(given, backends + peers)
     else:
-        cases = (plan.large if given.large else plan.quick)(backends, peers, machine.cores())
+        cases = (plan.large if given.large else plan.quick)(backends, peers, machine.default_threads())
 
     folder = given.fashion_mnist or fashion.DEBIAN_FOLDER
     if images := [case.task.rows for case in cases if case.task.data == plan.FASHION_MNIST]:
@@ -113,7 +113,7 @@ def _options(given: argparse.Namespace) -> Options:
 
 
 def _own_sweep(given: argparse.Namespace, who: list[str]) -> list[plan.Case]:
-    threads, dtypes = given.threads or [machine.cores()], given.dtypes or ["float32"]
+    threads, dtypes = given.threads or [machine.default_threads()], given.dtypes or ["float32"]
     only_images = given.fashion_rows and not (given.columns or given.estimators or given.draws)
     rows = given.rows or ([] if only_images else [2000, 20_000])
     estimators, columns = given.estimators or ["unbiased"], given.columns or [16]

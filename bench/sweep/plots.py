@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from bench.sweep import table
 from bench.sweep.growth import Record
@@ -75,6 +75,17 @@ def _style(result: Record, results: list[Record]) -> dict[str, Any]:
     }
 
 
+def _tick(ax: Any, values: set[int]) -> None:
+    """Mark the sizes that ran, leaving out those that would crowd the one before."""
+    ticks, room = [min(values)], (max(values) / min(values)) ** (1 / 10)
+    for value in sorted(values):
+        if value > ticks[-1] * room:
+            ticks.append(value)
+    ax.set_xticks(ticks, map(EngFormatter(sep=""), ticks))
+    ax.set_xticks([], minor=True)
+    ax.set_xlim(min(values) / 1.3, max(values) * 1.3)
+
+
 def _against_rows(results: list[Record], measure: Callable[[Record], float], label: str) -> Figure:
     """A panel for each problem that ran at several sizes or, if none did, for each problem."""
     problems = _groups(results, table.problem)
@@ -83,6 +94,7 @@ def _against_rows(results: list[Record], measure: Callable[[Record], float], lab
     for ax, group in zip(axes, problems.values(), strict=True):
         for series in _groups(group, table.contender).values():
             ax.plot([r["rows"] for r in series], [measure(r) for r in series], **_style(series[0], results))
+        _tick(ax, {r["rows"] for r in group})
     return figure
 
 
@@ -94,11 +106,9 @@ def _share_of_peak(results: list[Record]) -> Figure:
         for series in _groups(group, table.contender).values():
             shares = {r["columns"]: r["share_of_peak"] for r in series}
             ax.plot(sorted(shares), [shares[d] for d in sorted(shares)], **_style(series[0], results))
-        widths = sorted({r["columns"] for r in group})
         ax.axhline(1, color="black", linewidth=0.8)
         ax.set(yscale="linear", ylim=(0, top))
-        ax.set_xticks(widths, map(str, widths))
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        _tick(ax, {r["columns"] for r in group})
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
