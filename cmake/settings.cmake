@@ -23,7 +23,8 @@ function(credal_fast_settings target)
     endif()
   endif()
 
-  set(flags -Wall -Wextra -Wshadow)
+  # A parent project's -ffast-math would remove the checks for NaN, and void the error bounds.
+  set(flags -Wall -Wextra -Wshadow -fno-fast-math)
   if(CREDAL_FAST_WERROR)
     list(APPEND flags -Werror)
   endif()

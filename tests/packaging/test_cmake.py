@@ -59,10 +59,11 @@ def test_the_shared_cuda_library(tmp_path):
 
 
 @pytest.mark.slow
-def test_add_subdirectory(tmp_path):
+def test_add_subdirectory_in_a_project_with_fast_math(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         f"""cmake_minimum_required(VERSION 3.20)
         project(parent CXX)
+        add_compile_options(-Og -ffast-math)
         add_subdirectory("{ROOT}" credal_fast)
         add_executable(drift "{EXAMPLE}/drift.cpp")
         target_link_libraries(drift PRIVATE credal_fast::credal_fast)
