@@ -205,6 +205,24 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
+def pooled(first: Any, second: Any) -> Any:
+    """The rows of two local samples as one that is read by panels, in spans only."""
+    shape = len(first) + len(second), first.shape[1]
+    return LazyRows.over(_Pooled(first, second, shape, np.result_type(first.dtype, second.dtype)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Pooled:
+    first: Any
+    second: Any
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    def __getitem__(self, span: slice) -> Any:
+        start, stop = (max(end - len(self.first), 0) for end in (span.start, span.stop))
+        return np.concatenate([self.first[span], self.second[start:stop]])
+
+
 class _Forward(NamedTuple):
     """Reads scattered rows of a file in one sweep from front to back, which is what read-ahead expects."""
 

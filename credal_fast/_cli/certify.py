@@ -178,7 +178,7 @@ def _failure(result: Certificate, args: argparse.Namespace) -> str:
         return f"the risk is not shown to be within {args.max_risk:g}: its upper end is {result.upper:.4g}"
     if result.status == "estimated" and not args.allow_estimated:
         return "the interval rests on a fitted norm and has no confidence level; --allow-estimated accepts that"
-    if result.status == "conditional" and any("refute" in warning for warning in result.warnings):
+    if result.status == "conditional" and result.norm_refuted:
         return "the source losses refute --rkhs-norm, on which the interval rests"
     if result.status == "unproven":
         return "--method paper has no proof, and never passes"

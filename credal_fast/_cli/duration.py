@@ -6,6 +6,9 @@ import argparse
 import math
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.call import Call
@@ -13,6 +16,8 @@ from credal_fast._estimators.mmd import mmd2
 from credal_fast._files.samples import Samples
 from credal_fast._kernels.base import Kernel, fit_kernel
 from credal_fast._risk.weights import EXACT_PRODUCTS
+from credal_fast._two_sample.api import mmd_test
+from credal_fast._two_sample.run import GRID_METHODS, PAIRING_METHODS, PERMUTING_METHODS, Options
 
 LONG_SECONDS = 120.0
 # Pairs times (columns + 16) that even one slow core finishes sooner than that.
@@ -20,6 +25,7 @@ SHORT_WORK = 5e10
 
 _PROBE_SECONDS = 0.1
 _PROBE_VALUES = 1 << 22
+_PROBE_PERMUTATIONS = 4999
 
 
 def announce(samples: Samples, kernel: Kernel, args: argparse.Namespace, *, reweights: bool = False) -> None:
@@ -30,14 +36,35 @@ def announce(samples: Samples, kernel: Kernel, args: argparse.Namespace, *, rewe
     summed, searched = (pairs + m * m / 2, m * m * EXACT_PRODUCTS) if reweights else (pairs, 0)
     if args.estimator in ("linear", "block") or (summed + searched) * (x.shape[1] + 16) < SHORT_WORK:
         return
-    rate = _pair_rate(x, y, kernel, args, None)
-    seconds = summed / (_pair_rate(x, y, kernel, args, "float64") if reweights else rate) + searched / rate
+    job = partial(mmd2, estimator="biased")
+    rate = _pair_rate(x, y, kernel, args, job)
+    wide_rate = _pair_rate(x, y, kernel, args, partial(job, precision="float64")) if reweights else rate
+    flags = "--estimator block" + (" with --method ball" if getattr(args, "method", None) == "reweighted" else "")
+    _note(summed / wide_rate + searched / rate, m, n, flags, "for a wider interval", args)
+
+
+def announce_test(samples: Samples, kernel: Kernel, options: Options, args: argparse.Namespace) -> None:
+    x, y = samples.source.features, samples.target.features
+    m, n, method = len(x), len(y), options.method
+    pairs, is_grid = (m + n) ** 2 / 2, method in GRID_METHODS
+    # Eight permutations cost a pair about what a column does, and a grid has up to twenty kernels.
+    work = x.shape[1] + (20 if is_grid else 1) * (16 + options.permutations / 8 * (method in PERMUTING_METHODS))
+    if method in PAIRING_METHODS or min(m, n) < 2 or pairs * work < SHORT_WORK:
+        return
+    # The probe takes fewer of very many permutations, whose time is in proportion.
+    permutations = min(options.permutations, _PROBE_PERMUTATIONS)
+    job = partial(mmd_test, method=method, permutations=permutations, seed=0)
+    seconds = pairs / _pair_rate(x, y, kernel, args, job, not is_grid)
+    factor = options.permutations / permutations if method in PERMUTING_METHODS else 1
+    _note(seconds * factor, m, n, "--method block", "with less power", args)
+
+
+def _note(seconds: float, m: int, n: int, flags: str, price: str, args: argparse.Namespace) -> None:
     if seconds >= LONG_SECONDS:
-        flags = "--estimator block" + (" with --method ball" if getattr(args, "method", None) == "reweighted" else "")
-        share = round(pairs / (2 * min(m, n) ** 1.5))
+        share = round((m + n) ** 2 / (4 * min(m, n) ** 1.5))
         args.console.fail(
             f"comparing all pairs of {m:,} and {n:,} rows will take about {in_words(seconds)}; "
-            f"{flags} compares one pair in {share:,}, for a wider interval",
+            f"{flags} compares one pair in {share:,}, {price}",
             kind="note",
         )
 
@@ -49,26 +76,20 @@ def in_words(seconds: float) -> str:
     return f"{math.ceil(seconds)} seconds"
 
 
-def _pair_rate(x: Array, y: Array, kernel: Kernel, args: argparse.Namespace, precision: str | None) -> float:
+def _pair_rate(
+    x: Array, y: Array, kernel: Kernel, args: argparse.Namespace, job: Callable[..., Any], fits_first: bool = True
+) -> float:
     """Pairs a second, on evenly spaced rows. It is the best of several runs, since the first may have to compile."""
     rows, rate = 128, 0.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the job itself gives them
         while True:
             a, b = (sample[:: max(1, len(sample) // rows)] for sample in (x, y))
-            with Call({"the source": a, "the target": b}, args.backend, args.threads, precision, False) as call:
-                (a, b), kernel = call.samples, fit_kernel(kernel, call.samples, call.columns, call.job)
+            with Call({"the source": a, "the target": b}, args.backend, args.threads, None, False) as call:
+                a, b = call.samples
+                kernel = fit_kernel(kernel, call.samples, call.columns, call.job) if fits_first else kernel
             start = time.perf_counter()
-            mmd2(
-                a,
-                b,
-                kernel=kernel,
-                estimator="biased",
-                backend=args.backend,
-                threads=args.threads,
-                precision=precision,
-                progress=False,
-            )
+            job(a, b, kernel=kernel, backend=args.backend, threads=args.threads, progress=False)
             seconds = time.perf_counter() - start
             rate = max(rate, (len(a) + len(b)) ** 2 / 2 / seconds)
             if rows > 128 and (seconds > _PROBE_SECONDS or rows > min(max(len(x), len(y)), _PROBE_VALUES / x.shape[1])):

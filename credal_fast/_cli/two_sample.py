@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays.reach import Reach
+from credal_fast._arrays.lazy import pooled
 from credal_fast._backends.call import Call
-from credal_fast._cli import inputs, options
+from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.report import Report, aligned, columns_entry, kernel_data
 from credal_fast._estimators import paired
 from credal_fast._files.samples import Sample, Samples
@@ -23,7 +23,7 @@ from credal_fast._kernels.families import Mixture
 from credal_fast._kernels.holdout import standardized
 from credal_fast._two_sample.grids import DEFAULT_KERNELS
 from credal_fast._two_sample.result import MMDTest
-from credal_fast._two_sample.run import GRID_METHODS, METHODS, PERMUTING_METHODS, check_options, run_test
+from credal_fast._two_sample.run import GRID_METHODS, METHODS, PERMUTING_METHODS, check_options, reach_of, run_test
 
 SUMMARY = "a p-value for whether SOURCE and TARGET have one distribution"
 
@@ -58,10 +58,10 @@ def run(args: argparse.Namespace) -> Report:
     chosen = check_options(args.method, args.permutations or _PERMUTATIONS, args.alpha, args.seed)
     samples = inputs.load(args, standardized=bool(args.standardize))
     named = {"the source": samples.source.features, "the target": samples.target.features}
-    pools_rows = args.standardize or args.method not in ("linear", "block")
-    with Call(named, args.backend, args.threads, None, None, reach=Reach.MEMORY if pools_rows else Reach.DISK) as call:
+    duration.announce_test(samples, kernel, chosen, args)
+    with Call(named, args.backend, args.threads, None, None, reach=reach_of(args.method)) as call:
         if args.standardize:  # a scale from the source alone would depend on which sample a row is in
-            kernel = standardized(kernel, np.concatenate(call.samples), call.columns)
+            kernel = standardized(kernel, pooled(*call.samples), call.columns)
         result = run_test(dict(zip(named, call.samples, strict=True)), kernel, call.columns, call.job, chosen)
     if args.check and result.threshold == np.inf:
         lacking = "--permutations" if args.method in PERMUTING_METHODS else f"rows for --method {args.method}"

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from credal_fast._arrays.reach import Reach
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._two_sample.grids import DEFAULT_KERNELS
 from credal_fast._two_sample.result import MMDTest
-from credal_fast._two_sample.run import GRID_METHODS, check_options, run_test
+from credal_fast._two_sample.run import GRID_METHODS, check_options, reach_of, run_test
 
 
 def mmd_test(
@@ -60,7 +59,6 @@ def mmd_test(
     """
     options = check_options(method, permutations, alpha, seed)
     kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
-    reach = Reach.DISK if method in ("linear", "block") else Reach.MEMORY  # the others pool all rows
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, reach=reach) as call:
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, reach=reach_of(method)) as call:
         x, y = call.samples
         return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options)

@@ -10,6 +10,9 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._estimators import paired
@@ -24,7 +27,8 @@ from credal_fast._warnings import warn
 
 GRID_METHODS = ("fuse", "agg")
 PERMUTING_METHODS = ("permutation", *GRID_METHODS)
-METHODS = (*PERMUTING_METHODS, "cross", "linear", "block")
+PAIRING_METHODS = ("linear", "block")
+METHODS = (*PERMUTING_METHODS, "cross", *PAIRING_METHODS)
 
 _SEED_BYTES = 6  # any reader of JSON holds such a number exactly
 
@@ -45,12 +49,20 @@ def check_options(method: str, permutations: int, alpha: float, seed: int | None
     )
 
 
+def reach_of(method: str) -> Reach:
+    """The tests that do not pair rows pool them in memory."""
+    return Reach.DISK if method in PAIRING_METHODS else Reach.MEMORY
+
+
 def run_test(samples: dict[str, Array], kernel: Kernel, columns: Columns, job: Job, options: Options) -> MMDTest:
     """`samples` has two entries, under the names that messages use."""
     for name, sample in samples.items():
         if len(sample) < 2:
             raise ValueError(f"{name} needs at least 2 rows for a test, got {len(sample)}")
     x, y = samples.values()
+    if options.method not in PAIRING_METHODS and not is_on_device(x):
+        size = 2 * (len(x) + len(y)) * x.shape[1] * max(x.itemsize, y.itemsize)  # joined, and then shuffled
+        require_memory(size, f"pooling {len(x):,} and {len(y):,} rows", 'method="block" reads them by panels')
     idle = job._replace(report=None)
     if options.method in GRID_METHODS:
         kernel = with_grids(kernel, options.method, [x, y], columns, idle)
@@ -76,6 +88,9 @@ def _by_permutations(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, 
     separate = method in GRID_METHODS
     weights = np.array([term.weight for term in terms] if separate else [1.0])
     members = tuple(term._replace(weight=1.0) for term in terms) if separate else terms
+    # For each split: its bits, twice while they are stacked, and some eight float64 values for each kernel.
+    size = (permutations + 1) * (8 * math.ceil((len(x) + len(y)) / 32) + 64 * len(weights))
+    require_memory(size, f"permutations={permutations} of {len(x) + len(y):,} rows", 'use fewer, or method="cross"')
     splits = relabel(members, separate, x, y, job, permutations, seed)
     if bounded:
         warn_if_degenerate(splits.given_sums(len(x), len(y), weights), terms, x, y, job)

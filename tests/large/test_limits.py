@@ -31,6 +31,16 @@ def test_a_gram_matrix_of_a_million_rows_is_refused():
         cf.Reference(np.broadcast_to(np.int8(1), (10**6, 10**6)))
 
 
+def test_a_test_that_cannot_fit_is_refused(monkeypatch, pair):
+    with pytest.raises(MemoryError, match=r'permutations=1000000000000 of 411 rows needs 168 TB.*method="cross"'):
+        cf.mmd_test(*pair, permutations=10**12)
+    monkeypatch.setattr(memory, "_UNCHECKED_BYTES", 0)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 30_000)
+    for method in ("permutation", "fuse", "agg", "cross"):
+        with pytest.raises(MemoryError, match=r'pooling 211 and 200 rows needs 39.5 kB.*method="block"'):
+            cf.mmd_test(*pair, method=method)
+
+
 def test_a_memory_map_as_out_needs_no_room(monkeypatch, tmp_path, pair):
     monkeypatch.setattr(memory, "_UNCHECKED_BYTES", 0)
     monkeypatch.setattr(memory, "available_bytes", lambda: 1000)
@@ -88,6 +98,18 @@ def test_a_long_job_is_announced_before_it_starts(monkeypatch, mapped, capsys, c
     for arguments in ([long, long, "--estimator", "block"], [short, short]):
         assert main([*command.split(), *arguments]) == 130
         assert "will take" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["permutation", "fuse", "cross", "block"])
+def test_a_long_test_is_announced_before_it_starts(monkeypatch, mapped, capsys, method):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("credal_fast._cli.two_sample.run_test", stop)
+    file = str(mapped(np.random.default_rng(0).random((4_000_000, 3), np.float32)).filename)
+    assert main(["test", file, file, "--method", method]) == 130
+    note = r"will take about [\d,]+ (minutes|hours|days); --method block compares one pair in 2,000,"
+    assert bool(re.search(note, capsys.readouterr().err)) == (method != "block")
 
 
 def test_the_expected_time_is_the_pairs_over_the_rate(monkeypatch, mapped, capsys):

@@ -122,6 +122,12 @@ def test_lazy_rows_index_as_an_array_does(first, second, rows):
     assert sample[[-1, 0, 2, 2]].tolist() == expected[[-1, 0, 2, 2]].tolist()
 
 
+@given(st.slices(12).filter(lambda span: span.step in (None, 1)))
+def test_pooled_rows_are_those_of_both_samples(span):
+    x, y = np.arange(10, dtype=np.float32).reshape(5, 2), -np.arange(21).reshape(7, 3)
+    assert lazy.pooled(x, LazyRows.over(y)[:, :2])[span].tolist() == np.vstack([x, y[:, :2]])[span].tolist()
+
+
 @pytest.mark.parametrize("count", [2, 1000, 2**16, 2**16 + 1])
 def test_a_computed_order_is_a_permutation(count):
     order = shuffle.ComputedOrder(count, 0, 0)
@@ -169,11 +175,12 @@ def test_nothing_copies_a_map(monkeypatch, mapped, capsys, layout):
         lambda: cf.mmd2(x, x, estimator="linear", precision="float32"),
         lambda: cf.mmd_interval(x, x, estimator="linear"),
         lambda: main(list(map(str, command))),
+        lambda: main(["test", *map(str, command[1:3]), "--method", "linear", "--standardize"]),
     ]
     copy = 4 * x.size
     for call in calls:
         assert peak_bytes(call) < 0.75 * copy
-    assert len(json.loads(capsys.readouterr().out)["columns"]) == 255
+    assert len(json.JSONDecoder().raw_decode(capsys.readouterr().out)[0]["columns"]) == 255
     # The norm's fit takes a fixed amount, whatever the sample's length.
     fixed = peak_bytes(lambda: cf.certify(x[:2000], x[:2000], losses[:2000], estimator="linear"))
     assert peak_bytes(lambda: cf.certify(x, x, losses, estimator="linear")) < fixed + copy / 4
