@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Reach(IntEnum):
 
     def open(self, value: Any, name: str) -> Array:
         """As `as_float_array`, but what is large or on Dask stays unread."""
-        if self is Reach.MEMORY:
+        if (type(value) is np.ndarray and 8 * value.size <= lazy.PANEL_BYTES) or self is Reach.MEMORY:
             return as_float_array(value, name)
         if type(value) not in (np.ndarray, np.memmap, LazyRows):
             if self is Reach.CLUSTER and is_dask_array(value):
@@ -44,5 +44,5 @@ def is_large(array: Any) -> bool:
     return size > (lazy.PANEL_BYTES if lazy.is_mapped(array) else COPY_BYTES)
 
 
-def _stand_in(source: Any) -> Any:
-    return LazyRows.over(source)
+def _stand_in(source: Any) -> Array:
+    return cast(Array, LazyRows.over(source))

@@ -101,6 +101,8 @@ class Kernel:
 
     def _narrow(self, outer: View) -> View:
         """Apply this kernel's columns and scale to what an enclosing mixture, or the call, lets it see."""
+        if self.columns is None and self.scale is None:
+            return outer
         seen, indices, scale = outer
         if self.columns is not None:
             picks = [_position(column, seen) for column in self.columns]
