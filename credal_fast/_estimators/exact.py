@@ -71,19 +71,24 @@ def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = No
     return Sums(within_x, within_y, cross / ((m if wx is None else 1) * (n if wy is None else 1)))
 
 
-def without_linear_offset(terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, Array, Job]:
-    """The samples moved near the origin, if they lie far from it and the kernel is linear.
+def linear_offset(terms: Terms, x: Array) -> Array | None:
+    """The centre of x's columns that lie far from the origin, if the kernel is linear or a mixture with such a term.
 
-    No estimate of that kernel's MMD² changes, but its sums would otherwise cancel by the square of the offset.
+    Taking it off both samples changes no estimate of MMD², whose sums would otherwise cancel by its square.
     """
-    if not all(term.family == "polynomial" and term.shape == 1 for term in terms):
-        return x, y, job
+    if {term.shape for term in terms if term.family == "polynomial"} != {1}:
+        return None
     probe = x[:: max(1, len(x) // _PROBE_ROWS)].astype(FLOAT64)
     probe.sort(axis=0)
     low, centre, high = (probe[len(probe) * quarter // 4] for quarter in (1, 2, 3))
     # The limit keeps the subtraction from overflowing.
-    centre = centre * ((abs(centre) / _FAR_OFFSET > high / 2 - low / 2) & (abs(centre) < 1e200))
-    return (x - centre, y - centre, job._replace(dtype=FLOAT64)) if centre.any() else (x, y, job)
+    offset: Array = centre * ((abs(centre) / _FAR_OFFSET > high / 2 - low / 2) & (abs(centre) < 1e200))
+    return offset if offset.any() else None
+
+
+def without_linear_offset(terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, Array, Job]:
+    offset = linear_offset(terms, x)
+    return (x, y, job) if offset is None else (x - offset, y - offset, job._replace(dtype=FLOAT64))
 
 
 def exact_mmd2(sums: Sums, estimator: str, terms: Terms) -> float:

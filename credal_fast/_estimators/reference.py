@@ -13,7 +13,7 @@ from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Packed
 from credal_fast._estimators import bracket
 from credal_fast._estimators.degenerate import warn_if_degenerate
-from credal_fast._estimators.exact import Sums, Within, exact_mmd2, require_pairs, within
+from credal_fast._estimators.exact import Sums, Within, exact_mmd2, linear_offset, require_pairs, within
 from credal_fast._estimators.interval import MMDInterval
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import RadialKernel, as_kernel
@@ -76,6 +76,7 @@ class Reference:
         self._x, self._kernel, self._columns, self._left_out = x, kernel, columns, left_out
         self._backend, self._threads, self._precision = options
         self._terms = describe(kernel, columns)
+        self._offset = linear_offset(self._terms, x)
         # Each is filled on first use, by backend and dtype. Threads that race to fill one store equal values.
         self._sums: dict[tuple[str, str], Within] = {}
         self._spreads: dict[tuple[str, str], bracket.Spread] = {}
@@ -116,7 +117,7 @@ class Reference:
                 require_pairs(len(self), "the reference")
                 require_pairs(len(y), "Y")
             y_job, cross_job = call.job.split(len(y) / 2, len(self))
-            value = exact_mmd2(self._against(y, within(self._terms, y, None, y_job), cross_job), estimator, self._terms)
+            value = exact_mmd2(self._against(y, self._within(y, y_job), cross_job), estimator, self._terms)
             if not math.isfinite(value):
                 raise ValueError("the kernel values overflow float64; rescale the data")
             return value
@@ -147,7 +148,7 @@ class Reference:
             bracket.require_rows({"the reference": len(self), "Y": len(y)}, estimator, bound)
             y_job, cross_job = job.split(len(y) / 2, len(self))
             if bound == "hoeffding":
-                within_y, spreads = within(self._terms, y, None, y_job), None
+                within_y, spreads = self._within(y, y_job), None
             else:
                 within_y, spread_y = bracket.moments(self._terms, y, y_job)
                 spreads = self._own_spread(_idle(cross_job)), spread_y
@@ -192,7 +193,7 @@ class Reference:
 
     def _against(self, y: Array, within_y: Within, job: Job) -> Sums:
         own = self._own_sums(_idle(job))
-        sums = Sums(own, within_y, self._pack(job).cross_sum(y, job) / (len(self) * len(y)))
+        sums = Sums(own, within_y, self._pack(job).cross_sum(*self._centred(y, job)) / (len(self) * len(y)))
         if self._kernel.bounded:
             warn_if_degenerate(sums, self._terms, self._x, y, job)
         return sums
@@ -202,9 +203,16 @@ class Reference:
             return Call({"the reference": self._x}, job.backend.name, job.threads, "float32", False).samples[0]
         return self._x
 
+    def _centred(self, rows: Array, job: Job) -> tuple[Array, Job]:
+        return (rows, job) if self._offset is None else (rows - self._offset, job._replace(dtype=FLOAT64))
+
+    def _within(self, rows: Array, job: Job) -> Within:
+        rows, job = self._centred(rows, job)
+        return within(self._terms, rows, None, job)
+
     def _own_sums(self, job: Job) -> Within:
         if _key(job) not in self._sums:
-            self._sums[_key(job)] = within(self._terms, self._rows(job), None, job)
+            self._sums[_key(job)] = self._within(self._rows(job), job)
         return self._sums[_key(job)]
 
     def _own_spread(self, job: Job) -> bracket.Spread:
@@ -214,7 +222,7 @@ class Reference:
 
     def _pack(self, job: Job) -> Packed:
         if _key(job) not in self._packs:
-            self._packs[_key(job)] = job.backend.pack(self._terms, self._rows(job), _idle(job))
+            self._packs[_key(job)] = job.backend.pack(self._terms, *self._centred(self._rows(job), _idle(job)))
         return self._packs[_key(job)]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -225,6 +233,7 @@ class Reference:
             "columns": tuple(self._columns),
             "left_out": self._left_out,
             "options": (self._backend, self._threads, self._precision),
+            "offset": self._offset,
             "sums": {key: tuple(sums) for key, sums in self._sums.copy().items()},
         }
 
@@ -234,6 +243,7 @@ class Reference:
                 f"this Reference was stored in format {state['format']} by a newer credal_fast; upgrade it"
             )
         self._adopt(state["rows"], state["kernel"], Columns(*state["columns"]), state["left_out"], state["options"])
+        self._offset = state["offset"]  # the one that the stored sums were taken with
         self._sums.update({key: Within(*sums) for key, sums in state["sums"].items()})
 
 

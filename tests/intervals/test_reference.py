@@ -43,6 +43,17 @@ def test_mixed_dtypes_compute_in_float64(samples, x_type, y_type, backend):
     assert reference.mmd2(y) == pytest.approx(oracle.mmd2(KERNEL, x, y), abs=1e-12)
 
 
+@pytest.mark.parametrize("kernel", [cf.Linear(), cf.Mixture([cf.Linear(), KERNEL])])
+@pytest.mark.parametrize(("dtype", "offset"), [("float64", 1e8), ("float32", 1e5)])
+def test_an_offset_does_not_cancel_in_a_linear_kernel(samples, kernel, dtype, offset, backend):
+    x, y = ((rows + offset).astype(dtype) for rows in samples)
+    expected = pytest.approx(oracle.mmd2(kernel, x - offset, y - offset), abs=1e-11)
+    reference = cf.Reference(x, kernel=kernel, backend=backend)
+    assert reference.mmd2(y) == expected
+    assert pickle.loads(pickle.dumps(reference)).mmd2(y) == expected
+    assert cf.mmd2(x, y, kernel=kernel, backend=backend) == expected
+
+
 def test_the_reference_is_summed_and_packed_once(samples, monkeypatch):
     x, y = samples
     backend, calls = select_backend("auto"), []
