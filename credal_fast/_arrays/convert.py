@@ -158,6 +158,8 @@ def _from_objects(array: Array, name: str) -> Array:
         raise TypeError(f"{name} must hold real numbers, but holds text")
     if any(isinstance(item, (np.complexfloating, np.datetime64, np.timedelta64)) for item in array.flat):
         raise TypeError(f"{name} must hold real numbers, but holds complex numbers or times")
+    if (pandas := sys.modules.get("pandas")) is not None:  # its NA, as in a nullable boolean column, is no float
+        array = np.where(pandas.isna(array), np.nan, array)
     try:
         return array.astype(FLOAT64, order="C")
     except (TypeError, ValueError, OverflowError) as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -90,6 +91,21 @@ def as_vector(value: Any, name: str, rows: int, *, allow_nan: bool = False) -> A
     if bad.any():
         raise not_finite(vector, name, int(bad.argmax()))
     return vector
+
+
+def require_same_order(vector: Any, name: str, sample: Any, sample_name: str) -> None:
+    """Rows are matched by position. Refuse a pandas vector whose labels show that it is in another order."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not all(isinstance(value, (pandas.Series, pandas.DataFrame)) for value in (vector, sample)):
+        return
+    own, wanted = vector.index, sample.index
+    if len(own) != len(wanted) or own.equals(wanted) or own.equals(pandas.RangeIndex(len(own))):
+        return  # the default labels say nothing about the rows
+    if set(own) == set(wanted):
+        raise ValueError(
+            f"{name} has the index of {sample_name} in another order, but rows are matched by position; "
+            f"reindex it, or pass its .to_numpy() if the positions are right"
+        )
 
 
 def as_weights(value: Any, name: str, rows: int) -> Array:

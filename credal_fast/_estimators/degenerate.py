@@ -28,7 +28,7 @@ def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -
 
 
 def warn_if_terms_degenerate(largest_term: float, terms: Terms, x: Array, y: Array, job: Job) -> None:
-    """The same for paired estimators, whose terms are all near 0 in either case."""
+    """The same for paired estimators' terms or a witness's values, which are all near 0 in either case."""
     if largest_term < 1e-6:
         x, y = (sample[:: max(1, len(sample) // _PROBE_ROWS)] for sample in (x, y))
         warn_if_degenerate(exact_sums(terms, x, y, job._replace(report=None)), terms, x, y, job)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import like
+from credal_fast._arrays.convert import Array, like
 from credal_fast._arrays.reach import Reach
-from credal_fast._arrays.samples import as_weights
+from credal_fast._arrays.samples import as_weights, require_same_order
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Terms
@@ -62,7 +62,8 @@ def mmd2(
     Returns
     -------
     float
-        All estimates but the biased one can be negative, and are not clamped.
+        A negative estimate is not clamped. The biased one is a squared norm (unless a `Polynomial` has a negative
+        `coef0`), so there alone a rounding error below 0 is removed.
 
     Examples
     --------
@@ -82,11 +83,8 @@ def mmd2(
             require_pairs(len(x), "X")
             require_pairs(len(y), "Y")
         size = paired.check_block_size(block_size, estimator, len(x), len(y))
-        wx = None if x_weights is None else as_weights(x_weights, "x_weights", len(x))
-        wy = None if y_weights is None else as_weights(y_weights, "y_weights", len(y))
-        for name, weights in (("x_weights", wx), ("y_weights", wy)):
-            if estimator == "unbiased" and weights is not None and np.count_nonzero(weights > 1e-280) < 2:
-                raise ValueError(f"{name} must be positive on at least 2 rows for the unbiased estimator")
+        wx = None if x_weights is None else _row_weights(x_weights, X, "X", len(x), estimator)
+        wy = None if y_weights is None else _row_weights(y_weights, Y, "Y", len(y), estimator)
         terms = _pooled_terms(kernel, call)
         x, y, job = without_linear_offset(terms, x, y, job)
         if is_paired:
@@ -139,6 +137,15 @@ def witness(
             for sample, job in zip((x, y), call.job.split(len(x), len(y)), strict=True)
         )
         return like(in_dtype(x_mean - y_mean, call.job.dtype), at)
+
+
+def _row_weights(value: Any, sample: Any, sample_name: str, rows: int, estimator: str) -> Array:
+    name = f"{sample_name.lower()}_weights"
+    require_same_order(value, name, sample, sample_name)
+    weights = as_weights(value, name, rows)
+    if estimator == "unbiased" and np.count_nonzero(weights > 1e-280) < 2:
+        raise ValueError(f"{name} must be positive on at least 2 rows for the unbiased estimator")
+    return weights
 
 
 def _pooled_terms(kernel: Kernel, call: Call) -> Terms:

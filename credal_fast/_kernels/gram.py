@@ -48,7 +48,7 @@ def gram(
         shape, job = (len(x), len(y)), call.job
         if out is None:
             others = "use gram_blocks or gram_matvec, pass a memory map as out=, or call mmd2, which stores no matrix"
-            _require_room(x, shape, job.dtype, "the Gram matrix", others)
+            require_room(x, shape, job.dtype, "the Gram matrix", others)
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
         return like(result, X) if out is None else out
@@ -77,7 +77,7 @@ def gram_blocks(
     call, terms = _open(X, Y, kernel, backend, threads, precision, progress)
     x, y = call.samples[0], call.samples[-1]
     job = call.job._replace(report=None)
-    _require_room(x, (min(size, len(x)), min(size, len(y))), job.dtype, "a block", "pass a smaller block_size")
+    require_room(x, (min(size, len(x)), min(size, len(y))), job.dtype, "a block", "pass a smaller block_size")
 
     def blocks() -> Iterator[tuple[slice, slice, Any]]:
         succeeded = False
@@ -129,7 +129,7 @@ def gram_matvec(
         if v.dtype != FLOAT32 and precision is None:
             job = job._replace(dtype=FLOAT64)
         fewer = "pass fewer rows of X or fewer columns of V at a time"
-        _require_room(x, (len(x), v.size // len(y)), FLOAT64, "the product", fewer)
+        require_room(x, (len(x), v.size // len(y)), FLOAT64, "the product", fewer)
         matrix = v.reshape(len(y), -1).astype(FLOAT64, copy=False)
         row = job.backend.first_nonfinite_row(matrix, job._replace(report=None))
         if row >= 0:
@@ -153,7 +153,7 @@ def _open(
     return call, describe(kernel, call.columns)
 
 
-def _require_room(x: Array, shape: tuple[int, int], dtype: np.dtype, what: str, alternative: str) -> None:
+def require_room(x: Array, shape: tuple[int, int], dtype: np.dtype, what: str, alternative: str) -> None:
     if not is_on_device(x):  # there, CuPy's allocation fails at once
         size = shape[0] * shape[1] * dtype.itemsize
         require_memory(size, f"{what} of {shape[0]:,} x {shape[1]:,} {dtype.type.__name__} values", alternative)

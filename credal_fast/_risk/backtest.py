@@ -129,7 +129,9 @@ def backtest(
         risk = scale.restore(as_losses(batch[1], rows, scale, name=f"the losses of {name}").mean)
         pair = None
         if confidence is not None:
-            pair = as_vector(confidence, "confidence", len(x)), as_vector(batch[2], f"the confidence of {name}", rows)
+            pair = confidence, batch[2]  # as given, so that `certify` sees any index
+            as_vector(confidence, "confidence", len(x))
+            as_vector(batch[2], f"the confidence of {name}", rows)
         checked.append((batch[0], pair, risk))
     if not checked:
         raise ValueError("batches is empty")

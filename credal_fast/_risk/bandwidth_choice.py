@@ -10,7 +10,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
-from credal_fast._arrays.samples import as_vector
+from credal_fast._arrays.samples import as_vector, require_same_order
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.random import Stream, generator
@@ -97,6 +97,7 @@ def cross_validate_bandwidth(
     standardize, seed = scalars.flag(standardize, "standardize"), scalars.seed(seed)
     with Call({"source": source}, backend, threads, precision, progress) as call:
         (x,), quiet = call.samples, call.job._replace(report=None)
+        require_same_order(losses, "losses", source, "source")
         values = as_vector(losses, "losses", len(x))
         used = np.sort(generator(seed, Stream.VALIDATION_ROWS).choice(len(x), _count(rows, len(x)), replace=False))
         x, values, kept = x[used], values[used], np.delete(np.arange(len(x)), used)

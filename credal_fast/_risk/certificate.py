@@ -49,6 +49,8 @@ class Certificate:
         As given, or else a `FittedNorm`.
     rkhs_norm_range : pair of floats, or None
         For a norm fitted here, how it moves with a tenfold change in the ridge penalty. Not a confidence interval.
+    norm_refuted : bool
+        Whether the source losses show that a given `rkhs_norm` is too small. False does not confirm it.
     break_even_norm : float or None
         The largest norm for which the label-free upper end is within `max_risk`; negative if there is none.
     weights : array or None
@@ -78,6 +80,7 @@ class Certificate:
     radius: float
     rkhs_norm: float
     rkhs_norm_range: tuple[float, float] | None
+    norm_refuted: bool
     break_even_norm: float | None
     weights: Array | None = field(repr=False)
     label_free: Interval

@@ -6,6 +6,7 @@ from typing import Any
 
 from credal_fast._arrays.graphs import is_dask_array
 from credal_fast._arrays.reach import Reach
+from credal_fast._arrays.samples import require_same_order
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._estimators.bracket import require_rows
@@ -124,6 +125,11 @@ def certify(
     with Call({"source": source, "target": target}, backend, threads, precision, progress, reach=Reach.CLUSTER) as call:
         m, n = map(len, call.samples)
         require_rows({"source": m, "target": n}, estimator, "hoeffding")
+        require_same_order(losses, "losses", source, "source")
+        require_same_order(target_losses, "target_losses", target, "target")
+        if isinstance(confidence, (tuple, list)) and len(confidence) == 2:
+            require_same_order(confidence[0], "confidence[0]", source, "source")
+            require_same_order(confidence[1], "confidence[1]", target, "target")
         observed = as_losses(losses, m, options.loss_range, kl)
         labelled = None
         if target_losses is not None:

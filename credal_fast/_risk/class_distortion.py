@@ -11,6 +11,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, is_tensor, to_host
 from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.samples import require_same_order
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
@@ -100,6 +101,8 @@ def class_distortion(
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
     with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
         x, y = call.samples
+        require_same_order(source_classes, "source_classes", source, "source")
+        require_same_order(target_classes, "target_classes", target, "target")
         x_groups = _groups(source_classes, "source_classes", len(x))
         y_groups = _groups(target_classes, "target_classes", len(y))
         if len({isinstance(label, str) for label in [*x_groups, *y_groups]}) > 1:

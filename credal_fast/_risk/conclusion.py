@@ -23,6 +23,7 @@ class _Norm(NamedTuple):
     notes: list[str | None]
     fit: LossFit | None = None
     span: tuple[float, float] | None = None
+    refuted: bool = False
 
 
 def conclude(
@@ -56,6 +57,7 @@ def conclude(
             None if labelled is None else diagnostics.no_labels(),
             diagnostics.ball_for_dask() if options.ball_for_dask else None,
             *norm.notes,
+            diagnostics.unscaled_columns(space.unscaled),
             diagnostics.little_overlap(bound, len(space.x), len(space.y)),
         ]
     if interval.upper >= scale.high:
@@ -79,6 +81,7 @@ def conclude(
         radius=bound.radius,
         rkhs_norm=norm.value,
         rkhs_norm_range=norm.span,
+        norm_refuted=norm.refuted,
         break_even_norm=break_even,
         weights=bound.weights,
         label_free=label_free,
@@ -113,11 +116,12 @@ def _fitted_norm(bound: Bound, space: Space, losses: Losses, options: Options, j
 
 def _given_norm(norm: float, space: Space, losses: Losses, options: Options, job: Job) -> _Norm:
     notes: list[str | None] = [diagnostics.rescaled_kernel()] if options.standardize else []
-    if losses.kl is None:  # a posterior may have been trained on these losses, which the test forbids
-        width = options.loss_range.width
-        least = least_norm(space.terms, space.x, losses.values, options.slack / width, options.delta, job, options.seed)
-        notes.append(diagnostics.refuted_norm(norm, least * width))
-    return _Norm(norm, notes)
+    if losses.kl is not None:  # a posterior may have been trained on these losses, which the test forbids
+        return _Norm(norm, notes)
+    width = options.loss_range.width
+    least = least_norm(space.terms, space.x, losses.values, options.slack / width, options.delta, job, options.seed)
+    refutation = diagnostics.refuted_norm(norm, least * width)
+    return _Norm(norm, [*notes, refutation], refuted=refutation is not None)
 
 
 def _point_estimate(bound: Bound, fit: LossFit | None, space: Space, losses: Losses, job: Job, seed: int) -> float:

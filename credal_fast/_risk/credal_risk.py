@@ -42,6 +42,8 @@ class CredalRisk:
     status : "conditional" or "estimated"
         "conditional" holds at `delta`, if the expected loss is the same function of the features throughout the set,
         with at most `rkhs_norm` up to a constant and `slack`. "estimated" has a fitted norm and no confidence level.
+    norm_refuted : bool
+        Whether the source losses show that a given `rkhs_norm` is too small. False does not confirm it.
     warnings : tuple of str
 
     Examples
@@ -65,6 +67,7 @@ class CredalRisk:
     loss_range: tuple[float, float]
     delta: float
     status: Literal["conditional", "estimated"]
+    norm_refuted: bool = False
     warnings: tuple[str, ...] = ()
 
     @property
@@ -105,6 +108,8 @@ class CredalRisk:
     def _standing(self) -> str:
         if self.status == "estimated":
             return f"An estimate with no confidence level: the RKHS norm of {self.rkhs_norm:.3g} was fitted"
+        if self.norm_refuted:
+            return f"No guarantee: it assumes an RKHS norm of at most {self.rkhs_norm:g}, which the losses refute"
         return f"Holds at {100 * (1 - self.delta):.10g}% if the expected loss has RKHS norm at most {self.rkhs_norm:g}"
 
     def __str__(self) -> str:
@@ -116,7 +121,7 @@ class CredalRisk:
 
 
 def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job) -> CredalRisk:
-    span, norm, warnings = request.span, request.norm, []
+    span, norm, refuted, warnings = request.span, request.norm, False, []
     job = job._replace(report=None)
     if norm is None:
         fit = fit_losses(terms, x, losses.values, job, request.seed)
@@ -125,7 +130,8 @@ def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job
             warnings.append("the kernel predicts none of the losses' variance, so the fitted norm is only a guess.")
     elif losses.kl is None:
         least = least_norm(terms, x, losses.values, request.slack / span.width, request.delta, job, request.seed)
-        if least * span.width > norm:
+        refuted = least * span.width > norm
+        if refuted:
             warnings.append(f"the source losses refute rkhs_norm={norm:g}: it is at least {least * span.width:.3g}.")
     source = Interval(*map(span.restore, losses.interval(request.delta - request.radius_delta)))
     at_source = CredalRisk(
@@ -138,6 +144,7 @@ def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job
         loss_range=(span.low, span.high),
         delta=request.delta,
         status="estimated" if isinstance(norm, FittedNorm) else "conditional",
+        norm_refuted=refuted,
     )
     lower, upper = map(float, at_source.curve(request.radius))
     if upper == span.high:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.protocol import Job, Terms
+from credal_fast._estimators.degenerate import warn_if_degenerate
 from credal_fast._two_sample import ranks
 from credal_fast._two_sample.relabel import relabel
 
@@ -15,4 +18,6 @@ def threshold(terms: Terms, x: Array, y: Array, job: Job, alpha: float, permutat
     if not ranks.rejecting_ranks(permutations, alpha):
         fewest = ranks.fewest_permutations(alpha)
         raise ValueError(f"permutations must be at least {fewest} for alpha={alpha}, got {permutations}")
-    return math.sqrt(max(ranks.single(relabel(terms, False, x, y, job, permutations, seed), alpha).threshold, 0.0))
+    splits = relabel(terms, False, x, y, job, permutations, seed)
+    warn_if_degenerate(splits.given_sums(len(x), len(y), np.ones(1)), terms, x, y, job)
+    return math.sqrt(max(ranks.single(splits, alpha).threshold, 0.0))

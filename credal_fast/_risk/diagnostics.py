@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _LARGE_MMD = 0.3
 _LARGE_UNMATCHED_MMD = 0.15
 _SMALL_EFFECTIVE_SHARE = 0.05
 _SMALL_GAP = 0.01
+_NAMED_COLUMNS = 5
 
 
 def uninformative_fit(fit: LossFit, norm: float) -> str | None:
@@ -81,6 +83,16 @@ def refuted_norm(norm: float, least: float) -> str | None:
     return (
         f"The source data refute rkhs_norm={norm:.3g}: the losses vary with the features as only a norm of at least "
         f"{least:.3g} allows. Do not rely on an interval that assumes it."
+    )
+
+
+def unscaled_columns(columns: Sequence[Hashable]) -> str | None:
+    if not columns:
+        return None
+    named = ", ".join(map(repr, columns[:_NAMED_COLUMNS])) + (", ..." if len(columns) > _NAMED_COLUMNS else "")
+    return (
+        f"Most target rows have left the one value that the source has in column {named}. The source gives no scale "
+        "for that move, so it counts in the column's own units and may be underrated."
     )
 
 

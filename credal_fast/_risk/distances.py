@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, like
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, like
 from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Term
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import Gaussian, as_kernel, as_resolved_kernel
+from credal_fast._kernels.gram import require_room
 
 
 def geodesic_distance(
@@ -98,4 +99,6 @@ def squared_chords(geodesic: Array) -> Array:
 
 
 def _matrix(x: Array, y: Array | None, job: Job) -> Array:
-    return np.empty_like(x, dtype=job.dtype, shape=(len(x), len(x if y is None else y)), order="C")
+    shape = len(x), len(x if y is None else y)
+    require_room(x, shape, job.dtype, "the distance matrix", "pass fewer rows at a time")
+    return empty_beside(x, shape, job.dtype)

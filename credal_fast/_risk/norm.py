@@ -22,9 +22,9 @@ _REFUTING_FIT_ROWS = 500
 _REFUTING_TEST_ROWS = 4000
 
 
-def _stays_fitted(operation: Callable[[float, Any], Any]) -> Callable[[float, Any], Any]:
-    def method(self: float, other: Any) -> Any:
-        result = operation(self, other)
+def _stays_fitted(operation: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: float, *others: Any) -> Any:
+        result = operation(self, *others)
         return FittedNorm(result) if isinstance(result, float) else result
 
     return method
@@ -33,7 +33,8 @@ def _stays_fitted(operation: Callable[[float, Any], Any]) -> Callable[[float, An
 class FittedNorm(float):
     """An RKHS norm that was fitted to data. Passed back as `rkhs_norm`, it keeps the status "estimated".
 
-    So does a multiple of it, or a sum with it. `float(norm)` drops the mark, and makes the norm your own assumption.
+    So does a multiple of it, a sum with it, or `round(norm, 2)`. `float(norm)` drops the mark, as NumPy's functions
+    do, and makes the norm your own assumption.
 
     Examples
     --------
@@ -49,6 +50,7 @@ class FittedNorm(float):
     __mul__ = __rmul__ = _stays_fitted(float.__mul__)
     __sub__ = _stays_fitted(float.__sub__)
     __truediv__ = _stays_fitted(float.__truediv__)
+    __round__ = _stays_fitted(float.__round__)
 
 
 def as_norm(value: object) -> float:

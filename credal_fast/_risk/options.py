@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import Array
+from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.device import beside
 from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.samples import Columns, as_vector
@@ -18,6 +19,7 @@ from credal_fast._estimators.mmd import ESTIMATORS
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import Gaussian, Mixture, as_kernel
 from credal_fast._kernels.holdout import Holdout, hold_out, standardized
+from credal_fast._kernels.ridge import fit_rows
 from credal_fast._risk.losses import LossRange, as_loss_range
 from credal_fast._risk.norm import as_norm
 
@@ -52,6 +54,8 @@ class Space(NamedTuple):
     terms: Terms
     x: Array
     y: Array
+    unscaled: tuple[Hashable, ...] = ()
+    """The columns that have moved, but have no spread in the source to be scaled by."""
 
 
 def check_options(
@@ -144,13 +148,22 @@ def resolve_space(options: Options, call: Call, confidence: Any) -> Space:
         holdout = hold_out(
             options.kernel, x, columns, job, seed=options.seed, standardize=options.standardize, name="source"
         )
+    unscaled = _moved_constants(x, y, describe(holdout.kernel, columns), columns) if options.standardize else ()
     if pair is not None:
         describe(holdout.kernel, columns)  # its columns must lie among the features
         features = holdout.kernel._replace(columns=holdout.kernel.columns or range(columns.width))
         holdout = holdout._replace(kernel=Mixture([features, Gaussian(CONFIDENCE_SIGMA, columns=[columns.width])]))
         x, y = _with_column(x, pair[0]), _with_column(y, pair[1])
         columns = Columns(columns.width + 1, columns.names and (*columns.names, object()))
-    return Space(holdout, describe(holdout.kernel, columns), x, y)
+    return Space(holdout, describe(holdout.kernel, columns), x, y, unscaled)
+
+
+def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tuple[Hashable, ...]:
+    """The kernel's columns that hold one value in some random source rows, and another in most target rows."""
+    source, target = (to_host(sample[fit_rows(len(sample), 0)]) for sample in (x, y))
+    moved = (source == source[0]).all(axis=0) & ((target != source[0]).mean(axis=0) > 0.5)
+    seen = {index for term in terms for index in term.columns or range(columns.width)}
+    return tuple(columns.names[i] if columns.names else i for i in np.flatnonzero(moved).tolist() if i in seen)
 
 
 def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:

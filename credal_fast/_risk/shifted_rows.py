@@ -15,6 +15,7 @@ from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._estimators import bracket
+from credal_fast._estimators.degenerate import warn_if_terms_degenerate
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.holdout import column_spreads
@@ -103,6 +104,7 @@ def shifted_rows(
         terms = describe(kernel, call.columns)
         x_job, y_job = call.job.split(len(x), len(y))
         at_source, at_target = _own_less_other(terms, x, y, x_job), -_own_less_other(terms, y, x, y_job)
+        warn_if_terms_degenerate(float(max(abs(at_source).max(), abs(at_target).max())), terms, x, y, call.job)
         source_rows, target_rows = (np.argsort(values, kind="stable")[:count] for values in (-at_source, at_target))
         table = _table(terms, x, y[target_rows[:_SHOWN_ROWS]], call.columns)
         return ShiftedRows(at_source, at_target, source_rows, target_rows, kernel, table)

@@ -57,6 +57,8 @@ def _trust(result: Certificate) -> str:
             f"{level} if the {result.rows['labelled_target']} labelled target rows are independent and were picked at "
             "random. It assumes nothing about the shift."
         )
+    if result.status == "conditional" and result.norm_refuted:
+        return f"None: it assumes a smoothness (rkhs_norm={result.rkhs_norm:.3g}) that the source losses refute."
     if result.status == "conditional":
         return (
             f"{level} if the rows are independent, equal features mean equal expected loss on source and target, and "
@@ -85,7 +87,7 @@ def _decision(result: Certificate) -> str:
         return text
     if norm < 0:
         return f"{text} Even a norm of 0 would not bring it within."
-    return f"{text} It is within for any norm up to {norm:.3g}."
+    return f"{text} It would be within for any norm up to about {norm:.3g}."
 
 
 def _places(result: Certificate) -> int:

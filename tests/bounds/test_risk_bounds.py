@@ -10,11 +10,28 @@ from scipy.special import rel_entr
 from scipy.stats import binom, binomtest
 
 from credal_fast import bounds
+from credal_fast._risk.losses import Losses
 from credal_fast.bounds import paper
 
 
 def close(expected):
     return pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("middle", [0.01, 0.5, 0.99])
+@pytest.mark.parametrize("n", [2, 5, 20])
+def test_taking_a_loss_for_binary_when_it_looks_so_keeps_the_level(n, middle):
+    """Exact sums for losses in {0, middle, 1}, at each risk that lies just above a possible upper end."""
+    middles, ones = np.array([(j, e) for j in range(n + 1) for e in range(n + 1 - j)]).T
+    samples = (np.repeat([middle, 1, 0], [j, e, n - j - e]) for j, e in zip(middles, ones, strict=True))
+    uppers = np.array([Losses(values).interval(0.05, "upper").upper for values in samples])
+    misses = [
+        (binom.pmf(middles, n, share) * binom.pmf(ones, n - middles, rate))[uppers < risk].sum()
+        for share in np.array([0.001, 0.1, 0.5, 1, 1.9]) / n
+        for risk in uppers[middles <= 1] + 1e-9
+        if 0 <= (rate := (risk - middle * share) / (1 - share)) <= 1
+    ]
+    assert 0.045 < max(misses) <= 0.05
 
 
 def test_reference_values():

@@ -119,8 +119,11 @@ def test_a_fitted_norm_claims_no_level_even_when_passed_back(samples):
 def test_warnings_name_a_refuted_norm_a_blind_fit_and_a_vacuous_end():
     x = two_points(200, 400)
     ball = cf.CredalSet(x, 0.1, kernel=UNIT)
-    assert "refute" in ball.risk_interval(x / FAR, rkhs_norm=0.1).warnings[0]
-    assert ball.risk_interval(x / FAR, rkhs_norm=0.71).warnings == ()
+    refuted, sound = (ball.risk_interval(x / FAR, rkhs_norm=norm) for norm in (0.1, 0.71))
+    assert "refute" in refuted.warnings[0]
+    assert sound.warnings == ()
+    assert (refuted.norm_refuted, sound.norm_refuted) == (True, False)
+    assert ("Holds at" in str(refuted), "Holds at" in str(sound)) == (False, True)
     assert "says nothing" in ball.risk_interval(x / FAR, rkhs_norm=9).warnings[0]
     assert "only a guess" in ball.risk_interval(np.arange(400) % 2).warnings[0]
 

@@ -75,7 +75,7 @@ def test_only_float_drops_the_mark():
     data = bump(200)
     first = cf.certify(*data)
     norm = first.rkhs_norm
-    for derived in (2 * norm, norm * np.float64(2), norm + 1, norm / 2, first.rkhs_norm_range[1]):
+    for derived in (2 * norm, norm * np.float64(2), norm + 1, norm / 2, round(norm, 2), first.rkhs_norm_range[1]):
         assert cf.certify(*data, kernel=first.kernel, rkhs_norm=derived).status == "estimated"
     assert cf.certify(*data, kernel=first.kernel, rkhs_norm=float(norm)).status == "conditional"
 
@@ -84,10 +84,12 @@ def test_a_norm_is_refuted_only_when_it_is_too_small():
     rng, truth = np.random.default_rng(0), 0.5**0.5
     for _ in range(5):
         data = two_points(rng, 300, 0.5, 0.5)
-        assert warned(cf.certify(*data, kernel=KERNEL, rkhs_norm=0.6 * truth), "refute")
-        assert not warned(cf.certify(*data, kernel=KERNEL, rkhs_norm=truth), "refute")
-    assert not warned(cf.certify(*data, kernel=KERNEL, rkhs_norm=0.6 * truth, slack=0.4), "refute")
-    assert not warned(cf.certify(*data, kernel=KERNEL, rkhs_norm=0, kl=1), "refute")
+        for norm, refuted in ((0.6 * truth, True), (truth, False)):
+            result = cf.certify(*data, kernel=KERNEL, rkhs_norm=norm)
+            assert result.to_dict()["norm_refuted"] is result.norm_refuted is warned(result, "refute") is refuted
+            assert ("holds with probability" in str(result)) is not refuted
+    assert not cf.certify(*data, kernel=KERNEL, rkhs_norm=0.6 * truth, slack=0.4).norm_refuted
+    assert not cf.certify(*data, kernel=KERNEL, rkhs_norm=0, kl=1).norm_refuted
 
 
 @pytest.mark.parametrize("method", ["ball", "reweighted"])
