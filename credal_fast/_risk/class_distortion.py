@@ -49,8 +49,6 @@ class ClassDistortion:
     kernel : Kernel
     """
 
-    __module__ = "credal_fast.geometry"
-
     status: Literal["measured", "insufficient data"]
     source_rows: int
     target_rows: int
@@ -59,6 +57,9 @@ class ClassDistortion:
     distortion_interval: Interval | None = None
     mmd: float | None = None
     mmd_interval: Interval | None = None
+
+
+ClassDistortion.__module__ = "credal_fast.geometry"  # not in its body: `dataclass` would need that module loaded
 
 
 def class_distortion(

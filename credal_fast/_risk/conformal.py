@@ -38,8 +38,6 @@ class Calibration:
         `coverage` and `confidence` are aims and no guarantee.
     """
 
-    __module__ = "credal_fast.conformal"
-
     threshold: float
     rank: int
     level: float
@@ -69,6 +67,9 @@ class Calibration:
             raise ValueError("intervals need calibration scores that are absolute residuals, but some were negative")
         margin = self.threshold * widths
         return like(np.asarray(centres - margin), predictions), like(np.asarray(centres + margin), predictions)
+
+
+Calibration.__module__ = "credal_fast.conformal"  # not in its body: `dataclass` would need that module loaded
 
 
 def calibrate(

@@ -47,8 +47,6 @@ class Distortion:
         The biased estimate.
     """
 
-    __module__ = "credal_fast.geometry"
-
     anchors: Array = field(repr=False)
     estimate: Array
     lower: Array
@@ -65,6 +63,9 @@ class Distortion:
     def paper_term(self, operator_norm: float) -> float:
         """Equation 11's sqrt(2 gamma) C_W MMD for this C_W, to compare with `uncapped`. It is not a bound."""
         return paper.equation_11(self.mmd, gamma=self.kernel.gamma, operator_norm=operator_norm)  # type: ignore[attr-defined]
+
+
+Distortion.__module__ = "credal_fast.geometry"  # not in its body: `dataclass` would need that module loaded
 
 
 def distortion(

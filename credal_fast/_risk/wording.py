@@ -87,7 +87,8 @@ def _decision(result: Certificate) -> str:
         return text
     if norm < 0:
         return f"{text} Even a norm of 0 would not bring it within."
-    return f"{text} It would be within for any norm up to about {norm:.3g}."
+    verb = "stays" if result.decision == "within_tolerance" else "would be"
+    return f"{text} It {verb} within for any norm up to about {norm:.3g}."
 
 
 def _places(result: Certificate) -> int:

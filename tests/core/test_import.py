@@ -32,6 +32,11 @@ print(set(cf.__all__) <= set(dir(cf)), [name for name in sys.modules if name.sta
     assert python(code).strip() == b"True []"
 
 
+def test_a_result_class_loads_before_its_public_module():
+    code = "from credal_fast._risk import class_distortion, conformal; print(conformal.Calibration.__module__)"
+    assert python(code).strip() == b"credal_fast.conformal"
+
+
 def test_a_pickle_is_a_first_use():
     stored = pickle.dumps(cf.CredalSet([0, 1], 0.25, kernel=cf.Gaussian(2.0)))
     assert python("import sys, pickle; print(pickle.load(sys.stdin.buffer).radius)", stored).strip() == b"0.25"
