@@ -64,6 +64,10 @@ def mmd2(
     """
     given = as_kernel(kernel)
     unbiased = scalars.choice(estimator, "estimator", _ESTIMATORS) == "unbiased"
+    inputs = X, Y, x_weights, y_weights, sigma
+    for name, argument in zip(("X", "Y", "x_weights", "y_weights", "sigma"), inputs, strict=True):
+        if isinstance(argument, (list, tuple)) and torch.is_grad_enabled() and _holds_gradient(argument):
+            raise TypeError(f"{name} is a sequence of tensors whose gradients would be lost; join them by torch.stack")
     bandwidths = None if sigma is None else bind(given, sigma)
 
     def evaluation(wanted: list[bool]) -> tuple[Any, list[Any]]:
@@ -90,7 +94,6 @@ def mmd2(
             value = as_result(max(result.value, 0.0) if is_norm else result.value, dtype, X, Y)
             return value, [as_derivative(*pair, dtype) for pair in zip(arrays, inputs, strict=True)]
 
-    inputs = X, Y, x_weights, y_weights, sigma
     return evaluate(evaluation, *inputs)
 
 
@@ -136,6 +139,12 @@ class MMDLoss(torch.nn.Module):  # type: ignore[misc]
 
     def extra_repr(self) -> str:
         return f"kernel={self.kernel!r}, estimator={self.estimator!r}"
+
+
+def _holds_gradient(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(_holds_gradient, value))
+    return isinstance(value, torch.Tensor) and bool(value.requires_grad)
 
 
 def _shares(weights: Any, side: str, rows: int, unbiased: bool) -> Array | None:

@@ -7,7 +7,7 @@ that is half the rate of the tools that these adapters replace, so there they mu
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,8 +17,12 @@ from credal_fast.compat._matrices import dense, is_sparse, require_finite
 _WIDEST_FOR_ENGINE = 32  # up to here the product costs less than the passes over its result, which the engine fuses
 _HIGHEST_DEGREE = 1024
 _CACHED_VALUES = 1 << 15
+_COMPILED_WORK = 1 << 22  # entries and terms of a sparse product; below this, loading Numba does not pay
 _BLOCK_ROWS = 1024
 _FEWEST_BLOCK_ROWS = 256
+
+_Pair: TypeAlias = tuple[Any, Any, bool, float]
+"""Two blocks of rows, whether to leave out their diagonal, and the weight of their sum."""
 
 
 def suits_engine(width: int, degree: float, gamma: float) -> bool:
@@ -35,14 +39,12 @@ def linear_matrix(x: Any, y: Any, dense_output: bool = True) -> Any:
 
 
 def _sparse_product(x: Any, y: Any) -> Array:
-    """By strips, whose sparse form stays in the cache."""
-    right, step = y.T.tocsr(), max(1, 8 * _CACHED_VALUES // y.shape[0])
-    if x.shape[0] <= step:
+    right = y.T.tocsr()
+    if x.shape[0] * y.shape[0] + int(np.diff(right.indptr)[x.indices].sum()) < _COMPILED_WORK:
         return dense(x @ right)
-    product = np.empty((x.shape[0], y.shape[0]), x.dtype)
-    for top in range(0, len(product), step):
-        (x[top : top + step] @ right).toarray(out=product[top : top + step])
-    return product
+    from credal_fast.compat._scatter import dense_product
+
+    return dense_product(x, right)
 
 
 def polynomial_matrix(x: Any, y: Any, degree: float, gamma: float, coef0: float) -> Array:
@@ -63,46 +65,49 @@ def polynomial_matrix(x: Any, y: Any, degree: float, gamma: float, coef0: float)
 
 def polynomial_mmd2(x: Any, y: Any, degree: int, gamma: float, coef0: float) -> Any:
     """The unbiased MMD² of two arrays or two tensors, as a float64 scalar of their library. It may not be finite."""
+    m, n = x.shape[0], y.shape[0]
+    pairs = [(a, b, False, -2 / (m * n)) for a in _blocks(x, _BLOCK_ROWS) for b in _blocks(y, _BLOCK_ROWS)]
+    for sample, rows in ((x, m), (y, n)):
+        blocks = _blocks(sample, min(max(-(-rows // 4), _FEWEST_BLOCK_ROWS), _BLOCK_ROWS))
+        weight = 1 / (rows * (rows - 1))
+        pairs += [(a, a, True, weight) for a in blocks]
+        pairs += [(a, b, False, 2 * weight) for i, a in enumerate(blocks) for b in blocks[:i]]
+    return (_tensor_sum if is_tensor(x) else _array_sum)(pairs, degree, gamma, coef0)
 
-    def total(a: Any, b: Any, skip_own: bool = False) -> Any:
-        if is_tensor(a):
-            values = _power(a.new_full((), coef0).addmm(a, b.T, alpha=gamma), degree)
-            return (values.clone().fill_diagonal_(0) if skip_own else values).sum(1).double().sum()
-        values = _power(a @ b.T * gamma + coef0, degree)
-        if skip_own:
-            np.fill_diagonal(values, 0)
-        return values.sum(1).sum(dtype=np.float64)
 
-    def own(sample: Any) -> Any:
-        blocks = _blocks(sample, min(max(-(-len(sample) // 4), _FEWEST_BLOCK_ROWS), _BLOCK_ROWS))
-        sums = [total(a, a, True) for a in blocks]
-        sums += [2 * total(a, b) for i, a in enumerate(blocks) for b in blocks[:i]]
-        return sum(sums[1:], sums[0]) / (len(sample) * (len(sample) - 1))
+def _array_sum(pairs: list[_Pair], degree: int, gamma: float, coef0: float) -> Any:
+    total = np.float64(0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for a, b, skip_own, weight in pairs:
+            values = _power(a @ b.T * gamma + coef0, degree)
+            if skip_own:
+                np.fill_diagonal(values, 0)
+            total += weight * values.sum(1).sum(dtype=np.float64)
+    return total
 
-    with _without_autocast(x), np.errstate(over="ignore", invalid="ignore"):
-        cross = [total(a, b) for a in _blocks(x, _BLOCK_ROWS) for b in _blocks(y, _BLOCK_ROWS)]
-        return own(x) + own(y) - sum(cross[1:], cross[0]) * (2 / (len(x) * len(y)))
+
+def _tensor_sum(pairs: list[_Pair], degree: int, gamma: float, coef0: float) -> Any:
+    """In few operations, since on small samples their number decides the time."""
+    import torch
+
+    offset = pairs[0][0].new_full((), coef0)
+    kind, sums = offset.device.type, []
+    with torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext():
+        for a, b, skip_own, _ in pairs:
+            bases = offset.addmm(a, b.t(), alpha=gamma)
+            sums.append((bases.fill_diagonal_(0) if skip_own else bases).pow_(degree).sum())
+    totals = torch.stack(sums).double()
+    return totals.dot(totals.new_tensor([pair[3] for pair in pairs]))
 
 
 def _blocks(sample: Any, size: int) -> list[Any]:
-    if len(sample) <= size:
+    if sample.shape[0] <= size:
         return [sample]
     return list(sample.split(size)) if is_tensor(sample) else np.split(sample, range(size, len(sample), size))
 
 
-def _without_autocast(sample: Any) -> Any:
-    if not is_tensor(sample):
-        return nullcontext()
-    import torch
-
-    kind = sample.device.type
-    return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
-
-
 def _power(base: Any, degree: int) -> Any:
     """By squaring, since NumPy's general power is many times slower."""
-    if is_tensor(base):
-        return base**degree
     if degree == 1:
         return base
     square = _power(base * base, degree // 2)

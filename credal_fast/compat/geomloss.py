@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import Array
 from credal_fast._arrays.samples import as_vector
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
 from credal_fast._autograd.potential import potential
@@ -88,11 +89,7 @@ class SamplesLoss(torch.nn.Module):  # type: ignore[misc]
         a, x, b, y = _measures(arguments)
         kernel = self._kernel()
         blur = self.blur if isinstance(self.blur, torch.Tensor) and self.loss != "energy" else None
-        if self.potentials:
-            return _potentials(kernel, a, x, b, y, blur)
-        if x.ndim == 2:
-            return _loss(kernel, a, x, b, y, blur)
-        return torch.stack([_loss(kernel, *one, blur) for one in _unbatched(a, x, b, y)])
+        return (_potentials if self.potentials else _loss)(kernel, a, x, b, y, blur)
 
     def _kernel(self) -> Kernel:
         if scalars.choice(self.loss, "loss", _LOSSES) == "energy":
@@ -119,40 +116,59 @@ def _measures(arguments: tuple[Any, ...]) -> tuple[Any, Any, Any, Any]:
     return a, x, b, y
 
 
-def _unbatched(a: Any, x: Any, b: Any, y: Any) -> list[tuple[Any, Any, Any, Any]]:
-    return list(zip(*([None] * len(x) if part is None else part.unbind() for part in (a, x, b, y)), strict=True))
+def _open(x: Any, y: Any) -> Call:
+    """One check for a whole batch, whose clouds follow each other in the rows of `samples`."""
+    return Call({"x": x.flatten(0, -2), "y": y.flatten(0, -2)}, "auto", None, None, False)
 
 
-def _weights(weights: Any, name: str, rows: int) -> Array | None:
-    return None if weights is None else as_vector(weights, name, rows)
+def _weights(weights: Any, name: str, clouds: int) -> Any:
+    """A host vector, or None, for each cloud."""
+    if weights is None:
+        return [None] * clouds
+    return as_vector(weights.reshape(-1), name, weights.numel()).reshape(clouds, -1)
 
 
 def _loss(kernel: Kernel, a: Any, x: Any, b: Any, y: Any, blur: Any) -> Any:
-    def evaluation(wanted: list[bool]) -> tuple[Any, list[Any]]:
-        with Call({"x": x, "y": y}, "auto", None, None, False) as call:
-            terms, dtype = describe(kernel, call.columns), call.job.dtype
-            x_side = Side(call.samples[0], _weights(a, "a", len(x)), wanted[0], wanted[2])
-            y_side = Side(call.samples[1], _weights(b, "b", len(y)), wanted[1], wanted[3])
-            result = differentiate(terms, x_side, y_side, False, wanted[4], call.job)
-            arrays = *result.rows, *result.weights, result.log_sigmas / terms[0].sigma if wanted[4] else None
-            halves = (None if array is None else array / 2 for array in arrays)
-            derivatives = [as_derivative(*pair, dtype) for pair in zip(halves, inputs, strict=True)]
-            return as_result(result.value / 2, dtype, x), derivatives
+    clouds = len(x) if x.ndim == 3 else 1
 
-    inputs = x, y, a, b, blur
-    return evaluate(evaluation, *inputs)
+    def evaluation(wanted: list[bool]) -> tuple[Any, list[Any]]:
+        with _open(x, y) as call:
+            terms, job = describe(kernel, call.columns), call.job
+            xs, ys = (sample.reshape(clouds, -1, sample.shape[1]) for sample in call.samples)
+            results = []
+            for u, p, v, q in zip(_weights(a, "a", clouds), xs, _weights(b, "b", clouds), ys, strict=True):
+                sides = Side(p, u, wanted[0], wanted[2]), Side(q, v, wanted[1], wanted[3])
+                results.append(differentiate(terms, *sides, False, wanted[4], job))
+            parts = zip(*((*result.rows, *result.weights) for result in results), strict=True)
+            halves = (None if part[0] is None else _joined(part) / 2 for part in parts)
+            derivatives = [as_derivative(*pair, job.dtype) for pair in zip(halves, (x, y, a, b), strict=True)]
+            values = np.reshape([result.value / 2 for result in results], x.shape[:-2])
+            by_blur = None
+            if wanted[4]:
+                slopes = [result.log_sigmas / (2 * terms[0].sigma) for result in results]
+                by_blur = as_result(np.reshape(slopes, values.shape), job.dtype, x)
+            return as_result(values, job.dtype, x), [*derivatives, by_blur]
+
+    # With one blur for each cloud, autograd adds up their derivatives.
+    return evaluate(evaluation, x, y, a, b, None if blur is None else blur.reshape(()).expand(x.shape[:-2]))
+
+
+def _joined(arrays: tuple[Any, ...]) -> Any:
+    """NumPy hands arrays on a device over to CuPy."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _potentials(kernel: Kernel, a: Any, x: Any, b: Any, y: Any, blur: Any) -> tuple[Any, Any]:
     """The field of the signed measure a - b at x, and that of b - a at y."""
-    if x.ndim == 3:
-        at_x, at_y = zip(*(_potentials(kernel, *one, blur) for one in _unbatched(a, x, b, y)), strict=True)
-        return torch.cat(at_x), torch.cat(at_y)
-    with torch.no_grad(), Call({"x": x, "y": y}, "auto", None, None, False):  # so that an error names the argument
-        _weights(a, "a", len(x)), _weights(b, "b", len(y))
+    with torch.no_grad(), _open(x, y):  # so that an error names the argument
+        _weights(a, "a", 1), _weights(b, "b", 1)
+    if x.ndim == 2:
+        x, y = x[None], y[None]
     u, v = (
-        points.new_full((len(points),), 1 / len(points), dtype=torch.float64) if given is None else given.reshape(-1)
+        points.new_full(points.shape[:2], 1 / points.shape[1], dtype=torch.float64)
+        if given is None
+        else given.reshape(points.shape[:2]).to(points.device)
         for given, points in ((a, x), (b, y))
     )
-    field = potential(kernel, torch.cat([x, y]), torch.cat([u, -v]), blur)
-    return field[None, : len(x)], -field[None, len(x) :]
+    field = potential(kernel, torch.cat([x, y], 1), torch.cat([u, -v], 1), blur)
+    return field[:, : x.shape[1]], -field[:, x.shape[1] :]

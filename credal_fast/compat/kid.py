@@ -5,8 +5,11 @@ Tensors give tensors, which are differentiable; anything else gives floats.
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -20,7 +23,23 @@ from credal_fast.compat._products import polynomial_mmd2, suits_engine
 
 __all__ = ["kernel_inception_distance", "poly_mmd"]
 
+_FEW_ROWS = 512  # up to here, joining the engine to autograd costs more than it saves
 
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _untraced(function: _F) -> _F:
+    """torch.compile runs the function as it is. Unlike torch's own decorator, this one does not import torch."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        compiler = getattr(sys.modules.get("torch"), "compiler", None)
+        return (compiler.disable(function) if compiler and compiler.is_compiling() else function)(*arguments, **options)
+
+    return cast(_F, call)
+
+
+@_untraced
 def poly_mmd(f_real: Any, f_fake: Any, degree: int = 3, gamma: float | None = None, coef: float = 1.0) -> Any:
     """The unbiased MMD² with (gamma <x, y> + coef) ** degree. `gamma` is 1 / (number of columns) unless given.
 
@@ -30,19 +49,18 @@ def poly_mmd(f_real: Any, f_fake: Any, degree: int = 3, gamma: float | None = No
     >>> round(poly_mmd([[0], [1]], [[1], [2], [3]], degree=1), 10)
     1.6666666667
     """
+    for name, value in (("gamma", gamma), ("coef", coef)):
+        if getattr(value, "requires_grad", False):
+            raise TypeError(f"{name} requires a gradient, which poly_mmd does not compute; pass {name}.item()")
     kernel = Polynomial(degree, gamma=gamma, coef0=scalars.real(coef, "coef"))
     if _suits_blas(f_real, f_fake, kernel):
         value = polynomial_mmd2(f_real, f_fake, kernel.degree, kernel.gamma or 1 / f_real.shape[1], kernel.coef0)
         if math.isfinite(value.item()):  # or else the input is bad or the range too small, which is found out below
             return value.to(f_real.dtype) if is_tensor(value) else float(value)
-    samples = _checked(f_real, f_fake, 2, "an unbiased estimate")
-    if is_tensor(f_real) or is_tensor(f_fake):
-        from credal_fast import torch as losses
-
-        return losses.mmd2(f_real, f_fake, kernel=kernel, progress=False)
-    return mmd2(*samples, kernel=kernel, progress=False)
+    return _by_engine(f_real, f_fake, kernel)
 
 
+@_untraced
 def kernel_inception_distance(
     f_real: Any,
     f_fake: Any,
@@ -82,6 +100,15 @@ def kernel_inception_distance(
     return stacked.mean(), stacked.std(correction=0)
 
 
+def _by_engine(f_real: Any, f_fake: Any, kernel: Polynomial) -> Any:
+    samples = _checked(f_real, f_fake, 2, "an unbiased estimate")
+    if is_tensor(f_real) or is_tensor(f_fake):
+        from credal_fast import torch as losses
+
+        return losses.mmd2(f_real, f_fake, kernel=kernel, progress=False)
+    return mmd2(*samples, kernel=kernel, progress=False)
+
+
 def _checked(f_real: Any, f_fake: Any, fewest: int, purpose: str) -> list[Any]:
     given = {"f_real": f_real, "f_fake": f_fake}
     detached = {name: value.detach() if is_tensor(value) else value for name, value in given.items()}
@@ -93,14 +120,17 @@ def _checked(f_real: Any, f_fake: Any, fewest: int, purpose: str) -> list[Any]:
 
 
 def _suits_blas(x: Any, y: Any, kernel: Polynomial) -> bool:
-    """Two wide matrices of one kind. They are not scanned first: a NaN or an infinity shows in the result."""
-    if is_tensor(x) and is_tensor(y):
+    """Two matrices of one kind: wide ones, or small tensors. A NaN or an infinity will show in the result."""
+    if tensors := is_tensor(x) and is_tensor(y):
         import torch
 
-        plain = x.dtype in (torch.float32, torch.float64) and x.device == y.device and x.device.type in ("cpu", "cuda")
+        plain = x.dtype in (torch.float32, torch.float64) and x.device == y.device and (x.is_cpu or x.is_cuda)
         plain = plain and x.layout == y.layout == torch.strided
     else:
         plain = type(x) is type(y) is np.ndarray and x.dtype in (FLOAT32, FLOAT64)
-    if not (plain and x.dtype == y.dtype and x.ndim == y.ndim == 2 and x.shape[1] == y.shape[1]):
+    if not (plain and x.dtype == y.dtype and x.ndim == y.ndim == 2):
         return False
-    return min(len(x), len(y)) >= 2 and not suits_engine(x.shape[1], kernel.degree, 1.0)
+    (m, width), (n, other_width) = x.shape, y.shape
+    if width != other_width or width == 0 or min(m, n) < 2:
+        return False
+    return (tensors and max(m, n) <= _FEW_ROWS) or not suits_engine(width, kernel.degree, 1.0)

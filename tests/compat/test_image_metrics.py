@@ -31,14 +31,34 @@ def test_wide_features(kind, dtype, tolerance, m, n, degree):
     assert float(poly_mmd(kind(x), kind(y), degree, 0.02, 0.5)) == pytest.approx(expected, rel=tolerance)
 
 
-@pytest.mark.parametrize("width", [3, 40])
-def test_gradients(width):
-    x, y = (torch.tensor(normal(seed, rows, width), requires_grad=True) for seed, rows in ((1, 300), (2, 7)))
+@pytest.mark.parametrize(("m", "width"), [(20, 3), (600, 3), (300, 40)])
+def test_gradients(m, width):
+    x, y = (torch.tensor(normal(seed, rows, width), requires_grad=True) for seed, rows in ((1, m), (2, 7)))
     for actual, expected in [
         (poly_mmd(x, y), autograd.mmd2(cf.Polynomial(), x, y)),
         (mmd(x, y), 1000 * autograd.mmd2(cf.Gaussian(10.0), x, y, "biased")),
     ]:
         torch.testing.assert_close(*(torch.autograd.grad(v, (x, y)) for v in (actual, expected)), rtol=0, atol=1e-11)
+
+
+@pytest.mark.filterwarnings(r"ignore:.*torch\.jit:DeprecationWarning")
+@pytest.mark.parametrize("metric", [poly_mmd, mmd, lambda x, y: kernel_inception_distance(x, y, 2, 4)[0]])
+def test_torch_compile_leaves_the_metrics_untraced(metric):
+    x, y, operations = torch.tensor(X), torch.tensor(Y), []
+
+    def recording(graph, inputs):
+        operations.extend(node.name for node in graph.graph.nodes if node.op.startswith("call"))
+        return graph
+
+    torch.compiler.reset()
+    assert torch.compile(lambda x: metric(x.sin(), y).cos(), backend=recording)(x) == metric(x.sin(), y).cos()
+    assert operations == (["sin", "mul", "cos"] if metric is mmd else ["sin", "cos"])  # CMMD's factor of 1000
+
+
+@pytest.mark.parametrize("name", ["gamma", "coef"])
+def test_a_parameter_does_not_lose_its_gradient_silently(name):
+    with pytest.raises(TypeError, match=f"{name} requires a gradient"):
+        poly_mmd(X, Y, **{name: torch.tensor(1.0, requires_grad=True)})
 
 
 def test_autocast_does_not_lower_the_precision():

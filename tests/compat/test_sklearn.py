@@ -8,6 +8,7 @@ from sklearn.metrics import pairwise
 from sklearn.svm import SVC
 
 import credal_fast as cf
+from credal_fast.compat import _products
 from credal_fast.compat import sklearn as ours
 from tests import oracle
 from tests.compat.fixture import X, Y, normal
@@ -75,6 +76,17 @@ def test_sparse_input(name, width, density, full_columns, dtype, x_kind, y_kind)
 @pytest.mark.parametrize("name", NAMES)
 def test_sparse_input_of_several_strips(name):
     assert_same(name, sparse.csr_matrix(thin(1, 700, 200)), sparse.csr_matrix(thin(3, 500, 200)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("m", "n"), [(257, 40), (1, 1), (3, 1)])
+def test_the_compiled_sparse_product(monkeypatch, dtype, m, n):
+    monkeypatch.setattr(_products, "_COMPILED_WORK", 0)
+    x, y = (sparse.csr_array(thin(seed, rows, 200, dtype, 0.05, 1)) for seed, rows in ((1, m), (3, n)))
+    x.data.flags.writeable = False
+    assert_same("linear_kernel", x, y)
+    assert_same("polynomial_kernel", y, x)
+    assert not ours.linear_kernel(x, sparse.csr_array(y.shape, dtype=dtype)).any()
 
 
 def test_repeated_sparse_entries_add_up_and_the_input_is_left_alone():

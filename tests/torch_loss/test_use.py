@@ -185,6 +185,14 @@ def test_bad_samples():
         mmd2(x, y, sigma=1e-3)
 
 
+@pytest.mark.parametrize("name", ["X", "Y", "x_weights", "y_weights", "sigma"])
+def test_a_list_of_tensors_does_not_lose_its_gradients_silently(name):
+    x, y, u, v = leaves()
+    arguments = {"X": x, "Y": y, "x_weights": u, "y_weights": v, "sigma": u}
+    with pytest.raises(TypeError, match=f"{name} is a sequence of tensors"):
+        mmd2(**{**arguments, name: list(arguments[name])})
+
+
 def test_the_plain_function_points_here():
     with pytest.raises(TypeError, match=r"credal_fast\.torch\.mmd2"):
         cf.mmd2(*leaves()[:2])
