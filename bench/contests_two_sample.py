@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
-import weakref
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -53,7 +52,6 @@ class Alibi:
             arguments = ALIBI_PYTHON, Path(__file__).with_name("alibi_worker.py"), path, sigma, permutations
             command = list(map(str, (*arguments, contests.THREADS)))
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-            weakref.finalize(self, self._process.communicate)
             self._answer()
 
     def _answer(self) -> str:
@@ -66,6 +64,9 @@ class Alibi:
         print(file=self._process.stdin, flush=True)
         return float(self._answer())
 
+    def close(self) -> None:
+        self._process.communicate()
+
 
 def against_dense_torch() -> Contest:
     x, y, sigma = contests.samples(4000, 32)
@@ -76,7 +77,9 @@ def against_dense_torch() -> Contest:
 def against_alibi() -> Contest:
     x, y, sigma = contests.samples(1000, 32)
     rival = Alibi(x, y, sigma, 1000)
-    return Contest(partial(ours, x, y, 1000, kernel=cf.Gaussian(sigma)), {"alibi-detect": rival}, 300.0)
+    return Contest(
+        partial(ours, x, y, 1000, kernel=cf.Gaussian(sigma)), {"alibi-detect": rival}, 300.0, close=rival.close
+    )
 
 
 def fuse(rows: int) -> Contest:
@@ -87,7 +90,7 @@ def fuse(rows: int) -> Contest:
 
 
 CONTESTS: dict[str, Callable[[], Contest]] = {
-    "Permutation test, 4,000 vs 4,000": against_dense_torch,
-    **({"Permutation test, 1,000 vs 1,000": against_alibi} if ALIBI_PYTHON else {}),
+    "Permutation test against dense torch, 4,000 vs 4,000": against_dense_torch,
+    **({"Permutation test against alibi-detect, 1,000 vs 1,000": against_alibi} if ALIBI_PYTHON else {}),
     **{f"MMD-FUSE per kernel, {rows:,} vs {rows:,}": partial(fuse, rows) for rows in (1000, 4000)},
 }

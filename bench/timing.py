@@ -22,6 +22,7 @@ class Contest:
     """`ours` against the best of `rivals`; `others` are only shown. All return the same value, within `tolerance`.
 
     `work` is how many times the rivals' work ours does. Where the values differ by design, `tolerance` is None.
+    With `rivals_first` they are timed before ours is first called. `close` ends the processes that were started.
     """
 
     ours: Callable[[], Any]
@@ -30,6 +31,8 @@ class Contest:
     others: dict[str, Callable[[], Any]] = field(default_factory=dict)
     tolerance: float | None = 2e-5
     work: float = 1.0
+    rivals_first: bool = False
+    close: Callable[[], Any] = lambda: None
 
     def contenders(self) -> dict[str, Callable[[], Any]]:
         return {"ours": self.ours, **self.rivals, **self.others}
