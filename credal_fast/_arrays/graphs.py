@@ -81,7 +81,7 @@ class Graph:
         """Rows that the client holds travel in the graph: unlike scattered ones, they outlive a worker."""
         if id(panel) not in self._panels:
             if isinstance(panel.source, DaskSource):
-                task = self.add("panel", panel.finish, self.rows(panel.source, panel.index))
+                task = self.add("panel", panel.finish, self.rows(panel.source, panel.rows))
             else:
                 task = self.add("panel", np.asarray, panel.read())
             self._panels[id(panel)] = panel, task

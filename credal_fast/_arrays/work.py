@@ -14,14 +14,14 @@ Parts: TypeAlias = dict[int, NDArray[Any]]
 
 
 class Panel(NamedTuple):
-    """Rows that are not read yet: `finish(source[index])`."""
+    """Rows that are not read yet: `finish(source[rows])`."""
 
     source: Any
-    index: slice | NDArray[Any]
+    rows: slice | NDArray[Any]
     finish: Callable[[Any], NDArray[Any]]
 
     def read(self) -> NDArray[Any]:
-        return self.finish(self.source[self.index])
+        return self.finish(self.source[self.rows])
 
 
 class Work(NamedTuple):

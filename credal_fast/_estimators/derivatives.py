@@ -103,6 +103,7 @@ def _own(terms: Terms, side: Side, u: Array, unbiased: bool, wanted: bool, job: 
     block = _cross(terms, x, None, u, u, True, job)
     if unbiased:
         return block, Within(block.total, 0.0, mass)
+    assert block.values is not None
     peak = sum(term.weight for term in terms if term.family != "energy")
     within = Within(block.total, peak * float((u * u).sum()), mass)
     return block._replace(total=within.biased, values=block.values + peak * u), within
@@ -119,7 +120,7 @@ def _by_side(
         rows -= cross.rows
         rows *= 2 / len(u) if side.weights is None else beside(2 * u[:, None], rows)
     if side.by_weights:
-        assert own.values is not None and cross is not None  # noqa: PT018
+        assert own.values is not None and cross is not None and cross.values is not None  # noqa: PT018
         values = own.values - c * own.total * _sums_of_others(u) if unbiased else own.values
         weights = 2 * (c * values - cross.values)
     return rows, weights
