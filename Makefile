@@ -17,6 +17,10 @@ stamps := $(VENV)/.make
 native_sources := CMakeLists.txt $(shell find cmake csrc)
 
 export PATH := $(bin):$(PATH)
+# One name for the compiler in every build, since ccache tells c++ from g++.
+ifeq ($(origin CXX),default)
+export CXX := c++
+endif
 export CMAKE_GENERATOR ?= Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 ifneq ($(shell command -v ccache),)
