@@ -20,6 +20,8 @@ def _add_rows(left: tuple[Array, Array, Array], right: tuple[Array, Array, Array
     (starts, columns, values), (right_starts, right_columns, right_values) = left, right
     for i in range(len(out)):
         row = out[i]
+        for j in range(len(row)):  # reading a fresh page of zeros before writing it would fault twice
+            row[j] = 0
         for entry in range(starts[top + i], starts[top + i + 1]):
             k, value = columns[entry], values[entry]
             for other in range(right_starts[k], right_starts[k + 1]):
@@ -30,7 +32,7 @@ def dense_product(left: Any, right: Any) -> Array:
     """Of two CSR matrices of one dtype."""
     # Copies, so that their types are always the same. Unsigned indices spare Numba a test for negative ones.
     parts = [(m.indptr.astype(np.uint64), m.indices.astype(np.uint64), m.data.copy()) for m in (left, right)]
-    product = np.zeros((left.shape[0], right.shape[1]), left.dtype)
+    product = np.empty((left.shape[0], right.shape[1]), left.dtype)
     for top in range(0, len(product), _STRIP_ROWS):
         _add_rows(left.dtype, *parts, top, product[top : top + _STRIP_ROWS])
     return product

@@ -160,8 +160,6 @@ def _joined(arrays: tuple[Any, ...]) -> Any:
 
 def _potentials(kernel: Kernel, a: Any, x: Any, b: Any, y: Any, blur: Any) -> tuple[Any, Any]:
     """The field of the signed measure a - b at x, and that of b - a at y."""
-    with torch.no_grad(), _open(x, y):  # so that an error names the argument
-        _weights(a, "a", 1), _weights(b, "b", 1)
     if x.ndim == 2:
         x, y = x[None], y[None]
     u, v = (
@@ -170,5 +168,10 @@ def _potentials(kernel: Kernel, a: Any, x: Any, b: Any, y: Any, blur: Any) -> tu
         else given.reshape(points.shape[:2]).to(points.device)
         for given, points in ((a, x), (b, y))
     )
-    field = potential(kernel, torch.cat([x, y], 1), torch.cat([u, -v], 1), blur)
+    try:
+        field = potential(kernel, torch.cat([x, y], 1), torch.cat([u, -v], 1), blur)
+    except (ValueError, TypeError, RuntimeError):
+        with torch.no_grad(), _open(x, y):  # checked apart, the argument at fault is named
+            _weights(a, "a", 1), _weights(b, "b", 1)
+        raise
     return field[:, : x.shape[1]], -field[:, x.shape[1] :]

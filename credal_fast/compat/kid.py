@@ -24,6 +24,7 @@ from credal_fast.compat._products import polynomial_mmd2, suits_engine
 __all__ = ["kernel_inception_distance", "poly_mmd"]
 
 _FEW_ROWS = 512  # up to here, joining the engine to autograd costs more than it saves
+_IMMUTABLE = frozenset({int, float, type(None)})
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -49,10 +50,8 @@ def poly_mmd(f_real: Any, f_fake: Any, degree: int = 3, gamma: float | None = No
     >>> round(poly_mmd([[0], [1]], [[1], [2], [3]], degree=1), 10)
     1.6666666667
     """
-    for name, value in (("gamma", gamma), ("coef", coef)):
-        if getattr(value, "requires_grad", False):
-            raise TypeError(f"{name} requires a gradient, which poly_mmd does not compute; pass {name}.item()")
-    kernel = Polynomial(degree, gamma=gamma, coef0=scalars.real(coef, "coef"))
+    is_plain = {type(degree), type(gamma), type(coef)} <= _IMMUTABLE
+    kernel = (_remembered_kernel if is_plain else _kernel)(degree, gamma, coef)
     if _suits_blas(f_real, f_fake, kernel):
         value = polynomial_mmd2(f_real, f_fake, kernel.degree, kernel.gamma or 1 / f_real.shape[1], kernel.coef0)
         if math.isfinite(value.item()):  # or else the input is bad or the range too small, which is found out below
@@ -98,6 +97,16 @@ def kernel_inception_distance(
 
     stacked = torch.stack(scores)
     return stacked.mean(), stacked.std(correction=0)
+
+
+def _kernel(degree: int, gamma: float | None, coef: float) -> Polynomial:
+    for name, value in (("gamma", gamma), ("coef", coef)):
+        if getattr(value, "requires_grad", False):
+            raise TypeError(f"{name} requires a gradient, which poly_mmd does not compute; pass {name}.item()")
+    return Polynomial(degree, gamma=gamma, coef0=scalars.real(coef, "coef"))
+
+
+_remembered_kernel = functools.lru_cache(maxsize=16)(_kernel)  # on 100 rows, the checks are a tenth of a call
 
 
 def _by_engine(f_real: Any, f_fake: Any, kernel: Polynomial) -> Any:
