@@ -10,12 +10,12 @@
 namespace credal_fast::detail {
 namespace {
 
-constexpr double kFloat32Tie = 2e-5, kFloat64Tie = 5e-13, kSumRounding = 2e-14;
+constexpr double kFloat32Tie = 4e-5, kFloat64Tie = 5e-13, kSumRounding = 1e-13, kRepeatedRounding = 1e-4;
 constexpr double kLargestShare = 0.01, kSmallestFloat32Rms = 1e-12;
 constexpr Index kFewRows = 128;
 
 struct Splits {
-  Splits(const LabelSums& sums, Index row_count, Index one_count, bool float64) {
+  Splits(const LabelSums& sums, Index row_count, Index one_count, bool float64, bool repeats) {
     const auto ones = static_cast<double>(one_count), zeros = static_cast<double>(row_count - one_count);
     const double pairs = (ones + zeros) * (ones + zeros - 1), total = sums.total[0];
     for (std::size_t b = 0; b < sums.within.size(); ++b) {
@@ -24,7 +24,8 @@ struct Splits {
                      ((total - sums.marginal[b] - across) / (zeros * (zeros - 1)) - cross));
     }
     rms = std::max(std::sqrt(sums.squares[0] / pairs), std::abs(total) / pairs);
-    tolerance = rms * ((float64 ? kFloat64Tie : kFloat32Tie) * (1 / ones + 1 / zeros) + kSumRounding);
+    const double repeated = repeats ? kRepeatedRounding * std::sqrt(ones) / (ones + zeros) : 0;
+    tolerance = rms * ((float64 ? kFloat64Tie : kFloat32Tie) * (1 / ones + 1 / zeros) + kSumRounding + repeated);
   }
 
   bool is_blurred() const {
@@ -38,6 +39,15 @@ struct Splits {
   std::vector<double> mmd2;
   double rms, tolerance;
 };
+
+// Whether over a quarter of the values equal another to float32's digits, as they do for discrete data.
+bool often_repeat(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const double resolution = 1e-8 * std::max(-values.front(), values.back());
+  std::size_t repeats = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) repeats += values[i] / 2 - values[i - 1] / 2 <= resolution;
+  return 4 * repeats > values.size() - 1;
+}
 
 }  // namespace
 
@@ -60,10 +70,11 @@ std::vector<std::uint32_t> Relabelling::with_given_labels(const std::vector<std:
   return labels;
 }
 
-PermutationTest Relabelling::test(bool float64, const std::function<LabelSums(bool)>& sums_in) const {
+PermutationTest Relabelling::test(bool float64, const std::function<LabelSums(bool)>& sums_in,
+                                  const std::function<std::vector<double>()>& some_values) const {
   float64 |= rows <= kFewRows;
-  Splits splits(sums_in(float64), rows, ones, float64);
-  if (!float64 && splits.is_blurred()) splits = Splits(sums_in(true), rows, ones, true);
+  Splits splits(sums_in(float64), rows, ones, float64, !float64 && often_repeat(some_values()));
+  if (!float64 && splits.is_blurred()) splits = Splits(sums_in(true), rows, ones, true, false);
 
   PermutationTest result;
   result.statistic = splits.mmd2[0];

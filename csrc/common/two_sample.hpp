@@ -18,7 +18,9 @@ struct Relabelling {
   std::vector<std::uint32_t> with_given_labels(const std::vector<std::uint32_t>& random) const;
 
   // sums_in(float64) gives the label sums. It is called again, with true, if float32 cannot tell the splits apart.
-  PermutationTest test(bool float64, const std::function<LabelSums(bool)>& sums_in) const;
+  // some_values() gives the float64 kernel values between a few pooled rows, which tell how float32 will round.
+  PermutationTest test(bool float64, const std::function<LabelSums(bool)>& sums_in,
+                       const std::function<std::vector<double>()>& some_values) const;
 
   Permutations permutations;
   Index rows, ones;

@@ -3,10 +3,26 @@
 #include "cpu/engine.hpp"
 #include "cpu/labels.hpp"
 #include "cpu/run.hpp"
+#include "credal_fast/gram.hpp"
 
 namespace credal_fast {
 namespace detail {
 namespace {
+
+constexpr Index kProbeRows = 64;
+
+// The kernel's float64 values between different rows, among a few that are evenly spaced.
+std::vector<double> some_values(MatrixView z, const Kernel& kernel) {
+  const Index step = (z.rows() + kProbeRows - 1) / kProbeRows, rows = (z.rows() + step - 1) / step;
+  Options options;
+  options.threads = 1;
+  options.precision = Precision::float64;
+  std::vector<double> matrix(rows * rows), values;
+  gram({z.data(), z.type(), rows, z.cols(), step * z.row_stride(), z.col_stride()}, kernel, {matrix.data(), rows, rows},
+       options);
+  for (Index i = 1; i < rows; ++i) values.insert(values.end(), &matrix[i * rows], &matrix[i * rows + i]);
+  return values;
+}
 
 template <class T>
 PermutationTest test_pooled(MatrixView small, MatrixView large, const Kernel& kernel, const Relabelling& plan,
@@ -19,11 +35,13 @@ PermutationTest test_pooled(MatrixView small, MatrixView large, const Kernel& ke
   }
   const std::vector<std::uint32_t> labels = plan.with_given_labels(random_labels(
       plan.rows, plan.ones, plan.permutations.count, plan.permutations.seed, step_options(options, 0, 0)));
-  return plan.test(wants_float64(small, large, options), [&](bool float64) {
+  const MatrixView z(pooled.data(), plan.rows, small.cols());
+  const auto sums_in = [&](bool float64) {
     Options step = step_options(options, 0, 1);
     if (float64) step.precision = Precision::float64;
-    return label_sums({pooled.data(), plan.rows, small.cols()}, kernel, false, labels, step);
-  });
+    return label_sums(z, kernel, false, labels, step);
+  };
+  return plan.test(wants_float64(small, large, options), sums_in, [&] { return some_values(z, kernel); });
 }
 
 }  // namespace

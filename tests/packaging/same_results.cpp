@@ -1,12 +1,15 @@
 // Prints seeded results that Python must reproduce: the C++ API assembles its own, from the same primitives.
 #include <credal_fast/credal_fast.hpp>
 #include <cstdio>
+#include <cstdlib>
 
 using namespace credal_fast;
 
-int main() {
+// The argument is the number of distinct values in the data. Few of them make the splits tie.
+int main(int, char** argv) {
+  const Index levels = std::atoi(argv[1]);
   std::vector<float> values(1500 * 2);
-  for (Index i = 0; i < 1500 * 2; ++i) values[i] = static_cast<float>(i * i % 10007) / 1024;
+  for (Index i = 0; i < 1500 * 2; ++i) values[i] = static_cast<float>(i * i % 10007 % levels) / 1024;
   const MatrixView x(values.data(), 780, 2), y(values.data() + 780 * 2, 720, 2);
   const double sigma = median_bandwidth({x, y}, {Distance::euclidean, 1000, 5});
   const Kernel kernel = Kernel::gaussian(sigma);

@@ -82,12 +82,15 @@ def test_cpp_and_python_give_the_same_seeded_results(python, tmp_path):
     headers = Path(run(python, "-m", "credal_fast", "--include-dir", cwd=tmp_path).strip())
     source, library = USE.with_name("same_results.cpp"), headers.parent / "lib" / "libcredal_fast.a"
     run("c++", "-std=c++17", f"-I{headers}", source, library, "-pthread", "-o", tmp_path / "program")
-    x, y = np.split((np.arange(3000) ** 2 % 10007 / 1024).astype(np.float32).reshape(-1, 2), [780])
-    kernel = cf.Gaussian(cf.median_bandwidth(x, y, seed=5))
-    paired = [cf.mmd2(x, y, kernel=kernel, estimator=estimator, seed=5) for estimator in ("linear", "block")]
-    test = cf.mmd_test(x, y, kernel=kernel, permutations=99, alpha=0.1, seed=5)
-    wanted = [kernel.sigma, *paired, test.statistic, test.pvalue, test.threshold, *test.null_distribution]
-    assert list(map(float, run(tmp_path / "program").split())) == pytest.approx(wanted, rel=1e-12, abs=1e-14)
+    for levels in (10007, 3):
+        x, y = np.split((np.arange(3000) ** 2 % 10007 % levels / 1024).astype(np.float32).reshape(-1, 2), [780])
+        kernel = cf.Gaussian(cf.median_bandwidth(x, y, seed=5))
+        paired = [cf.mmd2(x, y, kernel=kernel, estimator=estimator, seed=5) for estimator in ("linear", "block")]
+        test = cf.mmd_test(x, y, kernel=kernel, permutations=99, alpha=0.1, seed=5)
+        wanted = [kernel.sigma, *paired, test.statistic, test.pvalue, test.threshold, *test.null_distribution]
+        assert list(map(float, run(tmp_path / "program", levels).split())) == pytest.approx(
+            wanted, rel=1e-12, abs=1e-14
+        )
 
 
 def test_an_extension_finds_the_wheel_by_its_entry_point(python, tmp_path):
