@@ -11,8 +11,11 @@ import numpy as np
 
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.numba.jit import Entry
+from credal_fast._backends.numba.threads import run_tasks
+from credal_fast._backends.protocol import Job
+from credal_fast._backends.select import select_backend
 
-_STRIP_ROWS = 256  # Ctrl-C is heard between strips
+_STRIP_ROWS = 256
 
 
 @Entry
@@ -33,6 +36,11 @@ def dense_product(left: Any, right: Any) -> Array:
     # Copies, so that their types are always the same. Unsigned indices spare Numba a test for negative ones.
     parts = [(m.indptr.astype(np.uint64), m.indices.astype(np.uint64), m.data.copy()) for m in (left, right)]
     product = np.empty((left.shape[0], right.shape[1]), left.dtype)
-    for top in range(0, len(product), _STRIP_ROWS):
+
+    def fill(top: int) -> None:
         _add_rows(left.dtype, *parts, top, product[top : top + _STRIP_ROWS])
+
+    fill(0)  # compiles on the calling thread, where Ctrl-C can stop it
+    if others := range(_STRIP_ROWS, len(product), _STRIP_ROWS):
+        run_tasks(others, len(others), lambda _: fill, lambda *_: None, Job(select_backend("numba"), left.dtype))
     return product

@@ -79,7 +79,7 @@ def test_sparse_input_of_several_strips(name):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("m", "n"), [(257, 40), (1, 1), (3, 1)])
+@pytest.mark.parametrize(("m", "n"), [(800, 40), (1, 1), (3, 1)])
 def test_the_compiled_sparse_product(monkeypatch, dtype, m, n):
     monkeypatch.setattr(_products, "_COMPILED_WORK", 0)
     x, y = (sparse.csr_array(thin(seed, rows, 200, dtype, 0.05, 1)) for seed, rows in ((1, m), (3, n)))
