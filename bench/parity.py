@@ -72,6 +72,8 @@ def measure(pair: Any, rounds: int) -> tuple[float, float]:
     (ours, our_first), (theirs, their_first) = timed(pair.ours), timed(pair.theirs)
     difference = pair.difference(ours, theirs)
     del ours, theirs
+    if our_first > _SLOW_SECONDS:  # Numba may have been compiling, which is left out as it is for KeOps
+        our_first = timed(pair.ours)[1]
     times = [[first] if first > _SLOW_SECONDS else [] for first in (our_first, their_first)]
     quick = [(call, own) for call, own in zip((pair.ours, pair.theirs), times, strict=True) if not own]
     for _ in range(rounds):
