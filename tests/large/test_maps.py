@@ -1,6 +1,7 @@
 """Memory maps, read by panels."""
 
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import credal_fast as cf
-from credal_fast._arrays import lazy
+from credal_fast._arrays import lazy, reach
 from credal_fast._arrays.lazy import LazyRows
 from credal_fast._backends import panels, shuffle
 from credal_fast._cli.main import main
@@ -152,6 +153,15 @@ def test_the_estimators_follow_a_computed_order(small_panels, monkeypatch, mappe
     a, b = (sample[shuffle.ComputedOrder(211, 5, stream)[:]] for stream, sample in enumerate((x, y)))
     value = cf.mmd2(mapped(x), y, kernel=KERNEL, estimator="block", seed=5)
     assert value == pytest.approx(oracle.block_terms(KERNEL, a, b, 14).mean(), abs=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("level", reach.Reach)
+def test_an_array_from_another_process_is_not_copied(level, dtype):
+    x = np.ones((50, 3), pickle.loads(pickle.dumps(np.dtype(dtype))))
+    opened = level.open(x, "X")
+    assert np.shares_memory(opened, x)
+    assert opened.dtype is np.dtype(dtype)
 
 
 def peak_bytes(function):
