@@ -13,7 +13,7 @@ INSTALL_CUPY = "pip install cupy-cuda13x, or cupy-cuda12x for CUDA 12"
 
 def is_on_device(value: object) -> bool:
     cupy = sys.modules.get("cupy")
-    return cupy is not None and isinstance(value, cupy.ndarray)
+    return cupy is not None and isinstance(value, getattr(cupy, "ndarray", ()))
 
 
 def device_scope(array: Any) -> AbstractContextManager[object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 
 import numpy as np
@@ -13,6 +14,11 @@ def real(value: object, name: str) -> float:
     """A finite number."""
     if type(value) is not float:
         if getattr(value, "ndim", None) == 0:  # NumPy scalars and 0-d tensors
+            if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+                raise TypeError(
+                    f"{name} is a tensor whose gradient would be lost. Detach it; or, to learn a bandwidth, pass it "
+                    "as sigma= to credal_fast.torch.mmd2"
+                )
             value = value.item()  # type: ignore[attr-defined]
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a number, got {value!r}")

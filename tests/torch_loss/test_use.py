@@ -196,3 +196,11 @@ def test_a_list_of_tensors_does_not_lose_its_gradients_silently(name):
 def test_the_plain_function_points_here():
     with pytest.raises(TypeError, match=r"credal_fast\.torch\.mmd2"):
         cf.mmd2(*leaves()[:2])
+
+
+def test_a_kernel_refuses_a_bandwidth_that_wants_a_gradient():
+    sigma = torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(TypeError, match=r"sigma is a tensor whose gradient would be lost.*torch\.mmd2"):
+        cf.Gaussian(sigma)
+    with torch.no_grad():
+        assert cf.Gaussian(sigma) == cf.Gaussian(sigma.detach()) == cf.Gaussian(2.0)
