@@ -9,7 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
-from credal_fast._arrays.device import beside
+from credal_fast._arrays.device import beside, device_scope
 from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.samples import Columns, as_vector
 from credal_fast._backends.call import Call
@@ -160,8 +160,9 @@ def resolve_space(options: Options, call: Call, confidence: Any) -> Space:
 
 def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tuple[Hashable, ...]:
     """The kernel's columns that hold one value in some random source rows, and another in most target rows."""
-    source, target = (to_host(sample[fit_rows(len(sample), 0)]) for sample in (x, y))
-    moved = (source == source[0]).all(axis=0) & ((target != source[0]).mean(axis=0) > 0.5)
+    with device_scope(x):
+        source, target = (sample[fit_rows(len(sample), 0)] for sample in (x, y))
+        moved = to_host((source == source[0]).all(axis=0) & ((target != source[0]).mean(axis=0) > 0.5))
     seen = {index for term in terms for index in term.columns or range(columns.width)}
     return tuple(columns.names[i] if columns.names else i for i in np.flatnonzero(moved).tolist() if i in seen)
 
