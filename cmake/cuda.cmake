@@ -50,8 +50,6 @@ endif()
 
 # Float32 division and roots are good to 2 ulp this way. ptxas warns of any spill, and of any array in local memory.
 set(flags -prec-div=false -prec-sqrt=false -Xptxas=--warn-on-spills,--warn-on-local-memory-usage -Xcompiler=-Wall,-Wextra)
-# The widest tile keeps 128 sums in registers. At the default level, ptxas schedules so eagerly that it must spill.
-list(APPEND flags -Xptxas=--register-usage-level=2)
 if(CREDAL_FAST_WERROR)
   list(APPEND flags --Werror=all-warnings -Xptxas=--warning-as-error)
 endif()

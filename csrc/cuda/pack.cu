@@ -10,17 +10,15 @@ namespace credal_fast::cuda {
 namespace {
 
 // Below this width, differences take fewer instructions than the expansion and its guard.
-constexpr Index kNarrowestExpansion = 12;
+constexpr Index kNarrowestExpansion = 8;
 // A profile with a cusp at 0 makes the guard reject close pairs, which only wide rows are free of.
 constexpr Index kNarrowestCuspExpansion = 64;
 constexpr Index kCentreRows = 256;
-// Centred values are clamped so that no norm overflows. The guard rejects every pair of a row whose norm comes near the
-// clamp, and for other rows a clamped one is so far off that every profile has decayed either way.
-constexpr double kLargestCentred = 1e15, kLargestNorm = 1e24;
+constexpr double kLargestHalf = 65504;
 constexpr float kPaddingNorm = 1e30f;  // keeps padding from looking close to anything
 
 // The guard counts roundings of 2^-24, relative to the sum of the two norms. On the tensor cores there are:
-//   24  within an instruction: two steps that each truncate 5 aligned terms and their sum, at 2^-23 apiece
+//   24  within an instruction: two steps that each truncate 9 aligned terms at 2^-24, and their sum at 2^-23
 //    4  for the product of the two low parts, which is left out
 //    4  for keeping 23 bits of each centred value
 // and then one rounded addition per instruction of a chain, and one per chain.
@@ -29,6 +27,14 @@ detail::Guard tensor_core_guard(detail::Group group) {
   const Index roundings = 32 + ceil_div(std::min<Index>(width, kChain), kMmaDepth) + ceil_div(width, kChain);
   group.multipliers.resize(roundings);  // a row whose one plain chain rounds as often
   return detail::make_guard(group, false, roundings);
+}
+
+// A power of two that brings the narrowest bandwidth to 64 or a little more. Float16 then resolves 2^-31 bandwidths and
+// reaches several hundred; a tile with a row beyond that is computed from differences.
+double split_scale(const detail::Group& group) {
+  double steepest = 0;
+  for (const Stage& stage : group.stages) steepest = std::max(steepest, stage.factor * std::max(stage.shape, 1.0));
+  return std::exp2(6 + std::ceil(std::log2(steepest) / 2));
 }
 
 struct Centre {
@@ -42,6 +48,7 @@ __global__ void __launch_bounds__(kThreads) find_centre(Centre task) {
   const Index k = thread_in_grid(), count = smaller(task.x.rows, Index{kCentreRows}), step = task.x.rows / count;
   if (k >= task.plan.width) return;
   double sum = 0;
+#pragma unroll 16
   for (Index i = 0; i < count; ++i) sum += task.x.get<double>(i * step, task.plan.columns[k]);
   task.centre[k] = sum / static_cast<double>(count);
 }
@@ -52,16 +59,17 @@ struct Pack {
   Index batches, rows, panels;
   int tile, centred_width;
   void* raw;
-  float *centred, *norms, *least_safe;
+  float* centred[2];  // laid out as x and as y, where not null
+  float *norms, *least_safe;
   const double* centre;
+  double scale;
   detail::Guard guard;
 };
 
-// Rounded to 23 bits, a value is exactly the sum of two TF32 numbers.
-CF_DEVICE float to_23_bits(double value) {
-  const float nearest = static_cast<float>(value);
-  const unsigned bits = __float_as_uint(nearest);
-  return bits % 2 == 0 ? nearest : __uint_as_float(fabs(value) > fabsf(nearest) ? bits + 1 : bits - 1);
+// Where the features 2 `word` and 2 `word` + 1 of a row lie among 16 of a panel: 8 lines of high parts, and then 8 of
+// low ones. Each 16 bytes hold two words of two rows, in the order in which an instruction wants x, or y, in registers.
+CF_DEVICE int split_place(int tile, int row, int word, bool as_y) {
+  return (row % 4 / 2 * 4 + word % 4) * tile + row / 4 * 4 + (as_y ? row % 2 * 2 + word / 4 : word / 4 * 2 + row % 2);
 }
 
 // One thread per packed row.
@@ -78,26 +86,42 @@ __global__ void __launch_bounds__(kThreads) pack_panels(Pack pack) {
   T* raw = static_cast<T*>(pack.raw) + panel * plan.width * pack.tile + slot % pack.tile;
 #pragma unroll 4
   for (Index k = 0; k < plan.width; ++k) raw[k * pack.tile] = present ? x.get<T>(row, plan.columns[k]) : 0;
-  if (pack.centred == nullptr) return;
+  if (pack.centre == nullptr) return;
 
-  float* centred = pack.centred + panel * pack.centred_width * pack.tile + slot % pack.tile;
   double norm = 0;
-  for (Index k = 0; k < pack.centred_width; ++k) {
-    float value = 0;
-    if (present && k < plan.width) {
-      const double scaled = (raw[k * pack.tile] - pack.centre[k]) * plan.multipliers[k];
-      value = to_23_bits(fmax(-kLargestCentred, fmin(scaled, kLargestCentred)));
+  bool in_range = true;
+  for (int first = 0; first < pack.centred_width; first += 2) {
+    unsigned high = 0, low = 0;
+    CF_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Index k = first + i;
+      if (!present || k >= plan.width) continue;
+      const double value = (raw[k * pack.tile] - pack.centre[k]) * plan.multipliers[k] * pack.scale;
+      in_range &= fabs(value) <= kLargestHalf;
+      if (!in_range) continue;
+      const unsigned upper = ptx::to_half(static_cast<float>(value));
+      const unsigned lower = ptx::to_half(static_cast<float>(value - ptx::from_half(upper)));
+      const double kept = static_cast<double>(ptx::from_half(upper)) + ptx::from_half(lower);
+      high |= upper << 16 * i, low |= lower << 16 * i, norm += kept * kept;
     }
-    centred[k * pack.tile] = value;
-    norm += static_cast<double>(value) * value;
+    const Index chunk = (panel * pack.centred_width + first / kMmaDepth * kMmaDepth) * pack.tile;
+    CF_UNROLL
+    for (int as_y = 0; as_y < 2; ++as_y) {
+      if (pack.centred[as_y] == nullptr) continue;
+      unsigned* to = reinterpret_cast<unsigned*>(pack.centred[as_y]) + chunk +
+                     split_place(pack.tile, static_cast<int>(slot % pack.tile), first % kMmaDepth / 2, as_y);
+      to[0] = high, to[kMmaDepth / 2 * pack.tile] = low;
+    }
   }
-  pack.norms[slot] = present ? static_cast<float>(norm) : kPaddingNorm;
-  pack.least_safe[slot] = norm <= pack.guard.safe_norm ? -INFINITY
-                          : norm < kLargestNorm        ? static_cast<float>(pack.guard.least_safe(norm))
-                                                       : INFINITY;
+  norm /= pack.scale * pack.scale;
+  pack.norms[slot] = !present ? kPaddingNorm : in_range ? static_cast<float>(norm) : kOutOfRange;
+  pack.least_safe[slot] = !in_range                      ? INFINITY
+                          : norm <= pack.guard.safe_norm ? -INFINITY
+                                                         : static_cast<float>(pack.guard.least_safe(norm));
 }
 
-Panels pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack task) {
+// Fills `x`, `y` or both with the sample's panels.
+void pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack task, Panels* x, Panels* y) {
   task.source = {Matrix::of(sample.view), sample.order};
   task.batches = sample.batches;
   task.rows = sample.rows;
@@ -105,12 +129,14 @@ Panels pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack ta
   const Index slots = task.batches * task.panels * task.tile;
   task.raw = run.allocate<char>(slots * plan.device.width * (plan.float64 ? 8 : 4));
   if (task.centre != nullptr) {
-    task.centred = run.allocate<float>(slots * task.centred_width);
+    if (x) task.centred[0] = run.allocate<float>(slots * task.centred_width);
+    if (y) task.centred[1] = run.allocate<float>(slots * task.centred_width);
     task.norms = run.allocate<float>(2 * slots);
     task.least_safe = task.norms + slots;
   }
   run.launch(plan.float64 ? pack_panels<double> : pack_panels<float>, ceil_div(slots, kThreads), task);
-  return {task.raw, task.centred, task.norms, task.least_safe, task.rows, task.panels};
+  if (x) *x = {task.raw, task.centred[0], task.norms, task.least_safe, task.rows, task.panels};
+  if (y) *y = {task.raw, task.centred[1], task.norms, task.least_safe, task.rows, task.panels};
 }
 
 }  // namespace
@@ -119,6 +145,7 @@ Operands pack(Run& run, const Prepared& plan, const Sample& x, const Sample* y, 
   Pack task{};
   task.plan = plan.device;
   task.tile = tile;
+  task.scale = 1;
   const detail::Group& group = plan.host.groups[0];
   if (may_expand && run.options().tensor_cores && group.metric == Metric::squared_l2 &&
       group.width() >= kNarrowestExpansion) {
@@ -128,11 +155,15 @@ Operands pack(Run& run, const Prepared& plan, const Sample& x, const Sample* y, 
       double* centre = run.allocate<double>(group.width());
       run.launch(find_centre, ceil_div(group.width(), kThreads), Centre{Matrix::of(x.view), plan.device, centre});
       task.centre = centre;
+      task.scale = split_scale(group);
       task.centred_width = static_cast<int>(ceil_div(group.width(), kMmaDepth) * kMmaDepth);
     }
   }
-  const Panels x_panels = pack_sample(run, plan, x, task);
-  return {x_panels, y ? pack_sample(run, plan, *y, task) : x_panels, x.batches, task.centred_width, y == nullptr};
+  Operands operands{{},          {}, x.batches, task.centred_width, static_cast<float>(-2 / (task.scale * task.scale)),
+                    y == nullptr};
+  pack_sample(run, plan, x, task, &operands.x, y ? nullptr : &operands.y);
+  if (y) pack_sample(run, plan, *y, task, nullptr, &operands.y);
+  return operands;
 }
 
 }  // namespace credal_fast::cuda

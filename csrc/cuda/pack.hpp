@@ -6,8 +6,9 @@
 
 namespace credal_fast::cuda {
 
-constexpr int kChain = 128;   // features that are summed before the sum is set aside
-constexpr int kMmaDepth = 8;  // features that one tensor-core instruction takes
+constexpr int kChain = 128;           // features that are summed before the sum is set aside
+constexpr int kMmaDepth = 16;         // features that one tensor-core instruction takes
+constexpr float kOutOfRange = 2e30f;  // in place of the norm of a row that float16 cannot hold
 
 // `batches` runs of `rows` rows, in the given order. Each batch of x is paired with the same batch of y.
 struct Sample {
@@ -21,7 +22,7 @@ struct Sample {
 struct Panels {
   const void* raw;  // [panel][feature][row], in the engine's type
   // Null unless the tensor cores are in use:
-  const float* centred;     // likewise, centred and scaled, with the features padded to whole instructions
+  const float* centred;     // as large, but centred, scaled and split into float16 pairs; padded to whole instructions
   const float* norms;       // [panel][row]: the squared norms of those rows
   const float* least_safe;  // [panel][row]: the least s that the guard accepts, or -infinity if it accepts all
   Index rows, count;        // rows and panels in each batch
@@ -31,7 +32,8 @@ struct Operands {
   Panels x, y;
   Index batches;
   int centred_width;
-  bool symmetric;  // y is x, and only the tiles on and above the diagonal are visited
+  float dot_factor;  // -2 over the square of the scale that the split values carry
+  bool symmetric;    // y is x, and only the tiles on and above the diagonal are visited
 };
 
 // A null y stands for x, with symmetry.

@@ -30,7 +30,7 @@ class Bundle {
 Prepared prepare(Run& run, detail::Plan plan, bool float64) {
   std::vector<DeviceGroup> groups;
   std::vector<Stage> stages;
-  std::vector<Index> columns;
+  std::vector<Index> terms, columns;
   std::vector<double> multipliers;
   std::vector<float> float_multipliers;
   for (const detail::Group& group : plan.groups) {
@@ -40,6 +40,7 @@ Prepared prepare(Run& run, detail::Plan plan, bool float64) {
                       static_cast<int>(stages.size()), static_cast<int>(group.stages.size()), group.columns.empty(),
                       common ? group.multipliers[0] * group.multipliers[0] : 0});
     stages.insert(stages.end(), group.stages.begin(), group.stages.end());
+    terms.insert(terms.end(), group.terms.begin(), group.terms.end());
     for (Index k = 0; k < group.width(); ++k) {
       columns.push_back(group.column(k));
       multipliers.push_back(group.multipliers[k]);
@@ -47,11 +48,16 @@ Prepared prepare(Run& run, detail::Plan plan, bool float64) {
     }
   }
   Bundle bundle;
-  const std::size_t at[] = {bundle.add(groups), bundle.add(stages), bundle.add(columns), bundle.add(multipliers),
-                            bundle.add(float_multipliers)};
+  const std::size_t at[] = {bundle.add(groups),
+                            bundle.add(stages),
+                            bundle.add(columns),
+                            bundle.add(multipliers),
+                            bundle.add(float_multipliers),
+                            bundle.add(terms)};
   const char* base = bundle.upload(run);
   const DevicePlan device{reinterpret_cast<const DeviceGroup*>(base + at[0]),
                           reinterpret_cast<const Stage*>(base + at[1]),
+                          reinterpret_cast<const Index*>(base + at[5]),
                           reinterpret_cast<const Index*>(base + at[2]),
                           reinterpret_cast<const double*>(base + at[3]),
                           reinterpret_cast<const float*>(base + at[4]),

@@ -23,6 +23,7 @@ struct DeviceGroup {
 struct DevicePlan {
   const DeviceGroup* groups;
   const Stage* stages;
+  const Index* terms;  // for each stage, its place among the kernel's terms
   const Index* columns;
   const double* multipliers;
   const float* float_multipliers;

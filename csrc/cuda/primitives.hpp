@@ -2,6 +2,8 @@
 // Results are complete, and known to be finite, after Run::finish.
 #pragma once
 
+#include <cstdint>
+
 #include "cuda/pack.hpp"
 
 namespace credal_fast::cuda {
@@ -27,6 +29,22 @@ void linear_terms(Run& run, const Prepared& plan, const Sample& x, const Sample&
 
 // The five numbers of a BlockSums for each batch.
 void block_sums(Run& run, const Prepared& plan, const Sample& x, const Sample& y, double* out);
+
+// Label vectors for the rows of x and of y, each laid out as in common/labels.hpp.
+struct Labels {
+  const std::uint32_t *x, *y;
+  Index count;
+};
+
+// A row of 2 count + 2 numbers for each kernel: LabelSums' within, marginal, total and squares. Without y they are over
+// the pairs i != j of x, and with y over those with a row in each sample, in both orders.
+std::vector<double> label_sums(Run& run, const Prepared& plan, bool separate, const MatrixView& x, const MatrixView* y,
+                               const Labels& labels);
+
+// Row i of `out` is the sum of w_j k(x_i, y_j), its derivative by the log of each term's bandwidth, and that by x_i.
+// `skip_own` leaves out j = i. The largest weight must be within 2^30 of 1.
+void gradient(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const double* weights,
+              bool skip_own, const MutableMatrixView& out);
 
 double select_median(Run& run, const MatrixView& x, Metric metric);
 

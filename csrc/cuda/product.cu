@@ -50,9 +50,7 @@ class Product {
           for (int i = 0; i < R; ++i) sums[i] += factor * values[i * R + j];
         }
       }
-      // The four lanes that share these rows add them up, and each keeps a quarter.
-      keep_half<R>(sums, 2);
-      keep_half<R / 2>(sums, 1);
+      share_row_sums(sums);
       CF_UNROLL
       for (int i = 0; i < kOwned; ++i) owned(arguments, strip, column)[i] += sums[i];
     }
@@ -64,16 +62,6 @@ class Product {
   static CF_DEVICE double* owned(const Arguments& arguments, const Strip& strip, int column) {
     const Index part = strip.slot * kWarpColumns + S::warp_column();
     return arguments.partials + (part * arguments.columns + column) * S::kTile + S::row(S::lane_column() * kOwned);
-  }
-
-  template <int Count>
-  static CF_DEVICE void keep_half(double (&sums)[R], int bit) {
-    const bool upper = (threadIdx.x & bit) != 0;
-    CF_UNROLL
-    for (int i = 0; i < Count / 2; ++i) {
-      const double low = sums[i], high = sums[Count / 2 + i];
-      sums[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, bit);
-    }
   }
 };
 

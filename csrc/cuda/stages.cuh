@@ -16,6 +16,10 @@ struct DeviceMath {
   static CF_DEVICE float abs(float z) { return ::fabsf(z); }
   static CF_DEVICE double abs(double z) { return ::fabs(z); }
   template <class T>
+  static CF_DEVICE T inverse_or_zero(T z) {
+    return z > 0 ? 1 / z : 0;
+  }
+  template <class T>
   static CF_DEVICE T min(T a, T b) {
     return smaller(a, b);
   }

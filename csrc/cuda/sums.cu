@@ -9,7 +9,7 @@ namespace {
 template <class S>
 class Sum {
   using T = typename S::T;
-  static constexpr int R = S::R, kWarps = kThreads / kWarp;
+  static constexpr int R = S::R;
 
  public:
   struct Arguments {
@@ -17,28 +17,24 @@ class Sum {
     double* partials;  // [slot][off the diagonal, on it]
   };
   static constexpr bool kTakesMetric = false;
-  static constexpr std::size_t kSharedBytes = 2 * kWarps * sizeof(double);
+  static constexpr std::size_t kSharedBytes = 2 * kThreads * sizeof(double);
 
-  CF_DEVICE Sum(const Arguments&, const Strip&) {}
+  CF_DEVICE Sum(const Arguments&, const Strip&) { total(false) = total(true) = 0; }
 
   CF_DEVICE void add(const Arguments& arguments, const Strip& strip, const Tile& tile, typename S::Values& values) {
     if (tile.diagonal) {
+      T own[R] = {};
+      S::on_diagonal(values, [&](T& value, int i) { own[i] = value, value = 0; });
       CF_UNROLL
       for (int i = 0; i < R; ++i) {
-        T own = 0;
-        CF_UNROLL
-        for (int j = 0; j < R; ++j) {
-          if (S::row(i) == S::column(j)) own = values[i * R + j], values[i * R + j] = 0;
-        }
-        const double w = weight(arguments.x_weights, strip.first_row, S::row(i), strip.rows);
-        diagonal_ += w * (w * own);
+        const double w = S::kLean ? 1 : weight(arguments.x_weights, strip.first_row, S::row(i), strip.rows);
+        total(true) += w * (w * own[i]);
       }
     }
     double sum = 0;
-    if (arguments.x_weights == nullptr && arguments.y_weights == nullptr) {
-      // Conversions to float64 are as scarce as exponentials, so a short, balanced sum comes first.
-      CF_UNROLL
-      for (int i = 0; i < R; ++i) sum += balanced_sum<R>(values + i * R);
+    if (S::kLean || (arguments.x_weights == nullptr && arguments.y_weights == nullptr)) {
+      // Conversions to float64 are as scarce as exponentials, so a balanced sum comes first.
+      sum = balanced_sum<R * R>(values);
     } else {
       double y_weights[R];
       CF_UNROLL
@@ -52,23 +48,24 @@ class Sum {
         sum += weight(arguments.x_weights, strip.first_row, S::row(i), strip.rows) * row_sum;
       }
     }
-    off_diagonal_ += tile.mirrored ? 2 * sum : sum;
+    total(false) += tile.mirrored ? 2 * sum : sum;
   }
 
   CF_DEVICE void finish(const Arguments& arguments, const Strip& strip) {
-    double* per_warp = reduction_memory<S, double>();
-    const double off_diagonal = sum_over_lanes(off_diagonal_, kWarp), diagonal = sum_over_lanes(diagonal_, kWarp);
-    if (threadIdx.x % kWarp == 0) {
-      per_warp[threadIdx.x / kWarp] = off_diagonal;
-      per_warp[kWarps + threadIdx.x / kWarp] = diagonal;
-    }
     __syncthreads();
-    if (threadIdx.x < 2) {
-      arguments.partials[2 * strip.slot + threadIdx.x] = balanced_sum<kWarps>(per_warp + threadIdx.x * kWarps);
-    }
+    const unsigned thread = S::thread();
+    if (thread >= 2 * kWarp) return;
+    constexpr int kPerLane = kThreads / kWarp;
+    const double sum = sum_over_lanes(balanced_sum<kPerLane>(reduction_memory<S, double>() + thread * kPerLane), kWarp);
+    if (thread % kWarp == 0) arguments.partials[2 * strip.slot + thread / kWarp] = sum;
   }
 
  private:
+  // This thread's sums so far. Registers are too scarce to hold them.
+  static CF_DEVICE double& total(bool diagonal) {
+    return reduction_memory<S, double>()[diagonal * kThreads + S::thread()];
+  }
+
   static CF_DEVICE double weight(const double* weights, Index first, int offset, int count) {
     return offset >= count ? 0 : weights == nullptr ? 1 : weights[first + offset];
   }
@@ -81,15 +78,13 @@ class Sum {
       return balanced_sum<Count / 2>(values) + balanced_sum<Count / 2>(values + Count / 2);
     }
   }
-
-  double off_diagonal_ = 0, diagonal_ = 0;
 };
 
 }  // namespace
 
 void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const double* x_weights,
                  const double* y_weights, const MutableMatrixView& out) {
-  with_panels(run, plan, x, y, [&](auto shape, const Operands& operands) {
+  const auto sum = [&](auto shape, const Operands& operands) {
     using S = decltype(shape);
     const Schedule schedule = Schedule::of(operands, S::kTile, plan.device.width, 2 * sizeof(double));
     double* partials = run.allocate<double>(2 * schedule.strips_per_launch());
@@ -99,7 +94,9 @@ void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* 
           fold(run, {partials, lines, schedule.strips_per_line, 1, 2}, {per_line, schedule.lines, 2}, first);
         });
     fold(run, {per_line, operands.batches, operands.x.count, 1, 2}, out, 0);
-  });
+  };
+  if (x_weights == nullptr && y_weights == nullptr) return with_panels<Shapes::lean>(run, plan, x, y, sum);
+  with_panels(run, plan, x, y, sum);
 }
 
 SelfSums sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,

@@ -15,15 +15,19 @@
 // atomics.
 #pragma once
 
+#include <type_traits>
+
 #include "cuda/expansion.cuh"
 #include "cuda/schedule.hpp"
 
 namespace credal_fast::cuda {
 
-struct Strip {
+struct alignas(16) Strip {
   Index slot;       // (line - the launch's first line) * strips per line + position in the line
   Index first_row;  // within the batch
   int rows;         // up to the edge of the sample
+  // Panels are numbered through the batches. These are the strip's own, the batch's first of y, and the end of its run.
+  int x_panel, batch_start, end;
 };
 
 struct Tile {
@@ -36,7 +40,7 @@ struct Tile {
 
 template <class S, class T>
 CF_DEVICE T* reduction_memory() {
-  return reinterpret_cast<T*>(ptx::shared_memory<char>() + S::kStagingBytes);
+  return reinterpret_cast<T*>(ptx::shared_memory<char>() + S::kStagingBytes + sizeof(Strip));
 }
 
 template <class Reduction>
@@ -54,75 +58,97 @@ class Line {
   using T = typename S::T;
 
  public:
-  CF_DEVICE Line(const DevicePlan& plan, const Operands& operands, int x_panel)
-      : plan_(plan), operands_(operands), x_panel_(x_panel) {}
+  CF_DEVICE Line(const DevicePlan& plan, const Operands& operands, const Strip& strip, bool guarded)
+      : plan_(plan), operands_(operands), strip_(strip), guarded_(guarded) {}
 
   CF_DEVICE DeviceGroup group(int index) const {
     if (S::kWide || index == 0) return plan_.first_group;
     return plan_.groups[index];
   }
 
-  // `more`: the next panel of y follows.
-  CF_DEVICE void metric(Index y_panel, int index, bool diagonal, bool more, typename S::Values& s) {
-    x_panel_ = ptx::afresh(x_panel_);
-    const bool last_group = S::kWide || index + 1 == plan_.group_count;
-    PanelPair<T> next = raw(y_panel + last_group, group(last_group ? 0 : index + 1));
+  CF_DEVICE void metric(int y_panel, int index, bool diagonal, typename S::Values& s) {
+    const bool expands = S::kWide && operands_.centred_width > 0;
+    const auto next = [&] {
+      const bool last_group = S::kWide || index + 1 == plan_.group_count;
+      PanelPair<T> pair = raw(y_panel + last_group, group(last_group ? 0 : index + 1));
+      if constexpr (S::kWide) {
+        if (expands) pair = centred(y_panel + 1);
+      }
+      if (last_group && y_panel + 1 == strip_.end) pair.width = 0;
+      return pair;
+    };
     if constexpr (S::kWide) {
-      if (operands_.centred_width > 0) next = centred(y_panel + 1);
-    }
-    if (last_group && !more) next.width = 0;
-    if constexpr (S::kWide) {
-      if (operands_.centred_width > 0) {
-        const TileNorms norms{operands_.x.norms + Index{x_panel_} * S::kTile, operands_.y.norms + y_panel * S::kTile,
-                              operands_.x.least_safe + Index{x_panel_} * S::kTile};
-        if (expansion_tile(stager_, centred(y_panel), next, norms, diagonal, s)) return;
+      if (expands) {
+        // Early, since these alone are not in the cache; and one for each lane, since registers are scarce.
+        const float lane_norm = operands_.y.norms[first_row(y_panel) + S::thread() % S::kTile];
+        stager_.sweep(
+            operands_.centred_width, [&] { return centred(y_panel); }, next, s,
+            [](const float* x, const float* y, auto first, int, typename S::Values& dots) {
+              add_products<S, std::is_same_v<decltype(first), AtStart>>(x, y, dots);
+            });
+        const Index first = first_row(strip_.x_panel);
+        expand<S>(operands_.x.norms + first, lane_norm, operands_.dot_factor, s);
+        if (!guarded_ || !is_rejected<S>(operands_.x.least_safe + first, lane_norm, diagonal, s)) {
+          if (diagonal) S::on_diagonal(s, [](float& value, int) { value = 0; });
+          return;
+        }
+        stager_.change_course();
       }
     }
     const DeviceGroup own = group(index);
-    difference_tile(stager_, plan_, own, raw(y_panel, own), next, s);
+    difference_tile(stager_, plan_, own, [&] { return raw(y_panel, own); }, next, s);
   }
 
-  CF_DEVICE void kernel_values(Index y_panel, bool diagonal, bool more, typename S::Values& values) {
+  CF_DEVICE void kernel_values(int y_panel, bool diagonal, typename S::Values& values) {
     typename S::Values s;
     if constexpr (S::kWide) {
-      metric(y_panel, 0, diagonal, more, s);
-      if (plan_.is_plain_gaussian) {
+      metric(y_panel, 0, diagonal, s);
+      if (S::kLean || plan_.is_plain_gaussian) {
         CF_UNROLL
         for (int i = 0; i < S::R * S::R; ++i) values[i] = DeviceMath::exp2(-s[i]);
-      } else {
+      } else if constexpr (!S::kLean) {
         apply_stages(plan_, plan_.first_group, s, values);
       }
     } else {
       clear(values);
       for (int index = 0; index < plan_.group_count; ++index) {
-        metric(y_panel, index, diagonal, more, s);
+        metric(y_panel, index, diagonal, s);
         add_stages(plan_, group(index), s, values);
       }
     }
   }
 
  private:
-  CF_DEVICE PanelPair<T> raw(Index y_panel, const DeviceGroup& own) const {
-    return {static_cast<const T*>(operands_.x.raw) + (Index{x_panel_} * plan_.width + own.first_feature) * S::kTile,
-            static_cast<const T*>(operands_.y.raw) + (y_panel * plan_.width + own.first_feature) * S::kTile, own.width};
+  static CF_DEVICE Index first_row(int panel) { return Index{ptx::afresh(panel)} * S::kTile; }
+  template <class U>
+  static CF_DEVICE const U* start(const void* panels, int panel, int width) {
+    return static_cast<const U*>(panels) + Index{ptx::afresh(panel)} * (typename S::Offset{width} * S::kTile);
   }
-  CF_DEVICE PanelPair<float> centred(Index y_panel) const {
-    const Index size = Index{operands_.centred_width} * S::kTile;
-    return {operands_.x.centred + x_panel_ * size, operands_.y.centred + y_panel * size, operands_.centred_width};
+  CF_DEVICE PanelPair<T> raw(int y_panel, const DeviceGroup& own) const {
+    const Index skipped = S::kWide ? 0 : Index{own.first_feature} * S::kTile;
+    return {start<T>(operands_.x.raw, strip_.x_panel, plan_.width) + skipped,
+            start<T>(operands_.y.raw, y_panel, plan_.width) + skipped, own.width};
+  }
+  CF_DEVICE PanelPair<float> centred(int y_panel) const {
+    const int width = operands_.centred_width;
+    return {start<float>(operands_.x.centred, strip_.x_panel, width), start<float>(operands_.y.centred, y_panel, width),
+            width};
   }
 
   const DevicePlan& plan_;
   const Operands& operands_;
-  int x_panel_;
+  const Strip& strip_;
+  const bool guarded_;
   Stager<S> stager_;
 };
 
 template <class S>
 CF_DEVICE void clear_beyond_edges(const Strip& strip, const Tile& tile, typename S::Values& values) {
   if (strip.rows == S::kTile && tile.columns == S::kTile) return;
+  const int rows = strip.rows - S::row(0), columns = tile.columns - S::column(0);
   CF_UNROLL
   for (int i = 0; i < S::R * S::R; ++i) {
-    if (S::row(i / S::R) >= strip.rows || S::column(i % S::R) >= tile.columns) values[i] = 0;
+    if (S::row_offset(i / S::R) >= rows || i % S::R >= columns) values[i] = 0;
   }
 }
 
@@ -132,7 +158,7 @@ CF_DEVICE int rows_in(const Panels& panels, int panel) {
 }
 
 template <class S, class Reduction>
-__global__ void __launch_bounds__(kThreads, 1) walk_tiles(const Walk<Reduction> walk) {
+__global__ void __launch_bounds__(kThreads, S::kLean ? 2 : 1) walk_tiles(const Walk<Reduction> walk) {
   const Operands& operands = walk.operands;
   // Panels are counted in 32 bits, which saves registers and divisions; offsets in memory take 64.
   const int strips = static_cast<int>(walk.schedule.strips_per_line),
@@ -142,21 +168,32 @@ __global__ void __launch_bounds__(kThreads, 1) walk_tiles(const Walk<Reduction> 
   const int height = smaller(int{kLinesTogether}, walk.lines - band * kLinesTogether);
   const int in_launch = band * kLinesTogether + in_band % height, position = in_band / height;
   const int x_panel = walk.first_line + in_launch, down = x_panel % x_count;
-  const int first_y_panel = x_panel / x_count * y_count, end = smaller((position + 1) * length, y_count);
-  const Strip strip{in_launch * strips + position, Index{down} * S::kTile, rows_in<S>(operands.x, down)};
+  const int batch_start = x_panel / x_count * y_count, end = batch_start + smaller((position + 1) * length, y_count);
+  const int begin = batch_start + (operands.symmetric && down > position * length ? down : position * length);
+  // In shared memory, where it takes no registers.
+  Strip& strip = *reinterpret_cast<Strip*>(ptx::shared_memory<char>() + S::kStagingBytes);
+  if (threadIdx.x == 0)
+    strip = {
+        in_launch * strips + position, Index{down} * S::kTile, rows_in<S>(operands.x, down), x_panel, batch_start, end};
+  // Where the guard accepts any distance from these rows, a plain Gaussian is 0 at any row that is out of range.
+  const bool wary = S::kLean && operands.centred_width > 0 &&
+                    operands.x.least_safe[Index{x_panel} * S::kTile + threadIdx.x % S::kTile] > 0;
+  const bool guarded = __any_sync(kAllLanes, __syncthreads_or(wary)) || !S::kLean;
 
-  Line<S> line(walk.plan, operands, x_panel);
+  Line<S> line(walk.plan, operands, strip, guarded);
   Reduction reduction(walk.arguments, strip);
-  for (int across = operands.symmetric && down > position * length ? down : position * length; across < end; ++across) {
-    Tile tile{Index{across} * S::kTile, rows_in<S>(operands.y, across), 0, operands.symmetric && across == down,
-              operands.symmetric && across != down};
-    for (; tile.group < (Reduction::kTakesMetric ? walk.plan.group_count : 1); ++tile.group) {
+  for (int y_panel = begin; y_panel < strip.end; ++y_panel) {
+    const bool diagonal = operands.symmetric && y_panel == strip.x_panel;
+    for (int group = 0; group < (Reduction::kTakesMetric ? walk.plan.group_count : 1); ++group) {
       typename S::Values values;
       if constexpr (Reduction::kTakesMetric) {
-        line.metric(first_y_panel + across, tile.group, tile.diagonal, across + 1 < end, values);
+        line.metric(y_panel, group, diagonal, values);
       } else {
-        line.kernel_values(first_y_panel + across, tile.diagonal, across + 1 < end, values);
+        line.kernel_values(y_panel, diagonal, values);
       }
+      const int across = y_panel - strip.batch_start;
+      const Tile tile{Index{across} * S::kTile, rows_in<S>(operands.y, across), group, diagonal,
+                      operands.symmetric && !diagonal};
       clear_beyond_edges<S>(strip, tile, values);
       reduction.add(walk.arguments, strip, tile, values);
     }
@@ -168,7 +205,7 @@ __global__ void __launch_bounds__(kThreads, 1) walk_tiles(const Walk<Reduction> 
 template <class S, class Reduction, class Launched>
 void walk(Run& run, const Prepared& plan, const Operands& operands, const Schedule& schedule,
           const typename Reduction::Arguments& arguments, Launched&& launched) {
-  constexpr std::size_t kSharedBytes = S::kStagingBytes + Reduction::kSharedBytes;
+  constexpr std::size_t kSharedBytes = S::kStagingBytes + sizeof(Strip) + Reduction::kSharedBytes;
   static_assert(kSharedBytes <= 48 * 1024, "more needs an opt-in, and sm_75 has little more to give");
   require(operands.batches * std::max(operands.x.count, operands.y.count) < (Index{1} << 30),
           "the samples have too many rows");
@@ -183,19 +220,25 @@ void walk(Run& run, const Prepared& plan, const Operands& operands, const Schedu
   }
 }
 
+// The float32 shapes for which a reduction is built. Each includes those before it.
+enum class Shapes { narrow, wide, lean };
+
 // Calls visit(shape, operands) with the shape that suits the plan. A null y stands for x, with symmetry.
-template <class Visit>
+template <Shapes Built = Shapes::wide, class Visit>
 void with_panels(Run& run, const Prepared& plan, const Sample& x, const Sample* y, Visit&& visit) {
   const Run::Scope scope(run);
-  const auto with = [&](auto shape) { visit(shape, pack(run, plan, x, y, shape.kTile, shape.kWide)); };
-  if (plan.float64) {
-    with(NarrowDouble());
-  } else if (plan.device.group_count > 1) {
-    with(NarrowFloat());
-  } else {
-    with(WideFloat());
+  const auto with = [&](auto shape) {
+    visit(shape, pack(run, plan, x, y, shape.kTile, shape.kWide));
+    run.wait();
+  };
+  if (plan.float64) return with(NarrowDouble());
+  if constexpr (Built >= Shapes::lean) {
+    if (plan.device.is_plain_gaussian && plan.device.width <= kChain) return with(LeanFloat());
   }
-  run.wait();
+  if constexpr (Built >= Shapes::wide) {
+    if (plan.device.group_count == 1) return with(WideFloat());
+  }
+  with(NarrowFloat());
 }
 
 }  // namespace credal_fast::cuda

@@ -10,7 +10,7 @@ namespace credal_fast::python {
 namespace {
 
 // Equals INTERFACE_VERSION in credal_fast/_backends/cuda/loading.py. Raise both when a binding changes.
-constexpr int kInterfaceVersion = 1;
+constexpr int kInterfaceVersion = 2;
 
 using Address = std::uintptr_t;
 // Address, item size, rows, columns, and the two strides in items.
@@ -132,6 +132,25 @@ void paired(const py::tuple& terms, const Layout& x, const Layout& y, Address x_
   });
 }
 
+std::vector<double> label_sums(const py::tuple& terms, bool separate, const Layout& x, const std::optional<Layout>& y,
+                               Address x_labels, Address y_labels, Index count, const py::tuple& fields) {
+  const MatrixView rows = to_view(x), columns = to_view(y.value_or(x));
+  std::vector<double> sums;
+  with_plan(terms, rows, columns, fields, [&](cuda::Run& run, const cuda::Prepared& plan) {
+    sums = cuda::label_sums(run, plan, separate, rows, y ? &columns : nullptr,
+                            {pointer<std::uint32_t>(x_labels), pointer<std::uint32_t>(y_labels), count});
+  });
+  return sums;
+}
+
+void gradient(const py::tuple& terms, const Layout& x, const Layout& y, Address weights, bool skip_own,
+              const Layout& out, const py::tuple& fields) {
+  with_plan(terms, to_view(x), to_view(y), fields, [&](cuda::Run& run, const cuda::Prepared& plan) {
+    cuda::gradient(run, plan, to_view(x), to_view(y), pointer<double>(weights), skip_own,
+                   to_view<MutableMatrixView>(out));
+  });
+}
+
 double median_distance(const std::string& metric, const Layout& x, const py::tuple& fields) {
   return released(fields, [&](const cuda::Options& options) {
     return cuda::median_distance(to_view(x), metric == "manhattan" ? Distance::manhattan : Distance::euclidean,
@@ -160,6 +179,8 @@ void bind(py::module_& module) {
   module.def("row_moments", row_moments);
   module.def("linear_terms", paired<cuda::linear_terms>);
   module.def("block_sums", paired<cuda::block_sums>);
+  module.def("label_sums", label_sums);
+  module.def("gradient", gradient);
   module.def("median_distance", median_distance);
 }
 

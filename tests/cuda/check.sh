@@ -27,4 +27,4 @@ cxx=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' $build/CMakeCache.txt)
 LD_PRELOAD="$("$cxx" -print-file-name=libasan.so) $("$cxx" -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0 CREDAL_FAST_EMULATOR=$build \
   "$python" -m pytest -q --capture=sys --targets cuda-emulator -k "cuda" "${left_out[@]}" \
-  --ignore tests/backends/test_gradient.py tests/cuda tests/backends "$@"
+  tests/cuda tests/backends "$@"

@@ -21,6 +21,10 @@ def ball(x):
     return cf.CredalSet(x, 0.2, kernel=KERNEL)
 
 
+def verdict(test):
+    return test.statistic, test.pvalue, test.reject
+
+
 # Each takes a function that puts an array on the host or on the device.
 CALLS = {
     "unbiased": lambda put: cf.mmd2(put(X), put(Y)),
@@ -47,6 +51,16 @@ CALLS = {
         cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=KERNEL) for estimator in ("linear", "block")
     ],
     "reference": lambda put: pickle.loads(pickle.dumps(cf.Reference(put(X)))).interval(put(Y), bound="bernstein"),
+    **{
+        f"test by {method}": lambda put, method=method: verdict(
+            cf.mmd_test(put(X[:61]), put(Y), method=method, permutations=39, seed=0)
+        )
+        for method in ("permutation", "fuse", "cross", "linear", "block")
+    },
+    "test against a reference": lambda put: verdict(
+        cf.Reference(put(X), kernel=KERNEL).test(put(Y), permutations=39, seed=0)
+    ),
+    "streaming": lambda put: cf.StreamingMMD(kernel=KERNEL, block_size=8).update(put(X), put(Y)).mmd2(),
     "certify": lambda put: cf.certify(put(X), put(Y), put(LOSSES), max_risk=0.9).to_dict(),
     "certify by the ball": lambda put: cf.certify(
         put(X), put(Y), LOSSES, kernel=KERNEL, rkhs_norm=1.0, method="ball"
@@ -102,7 +116,7 @@ def test_the_same_answers_as_on_the_host(cupy, name):
 
 
 @pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "test by fuse"])  # its grid takes a few rows
 def test_on_another_device_with_no_sample_copied_back(emulator, name):
     def put(array):
         with standin.Device(1):

@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import credal_fast as cf
 from tests import oracle
+from tests.backends import test_labels
 from tests.backends.engine import assert_within, normal
 from tests.backends.process import run
 from tests.cuda import standin
@@ -25,6 +27,10 @@ def compute_and_compare(engine):
     x[3:5] += 300  # two close rows far from the centre, in one warp of the first of a strip's two tiles
     expected = oracle.gram(kernel, x)
     assert_within(sum(engine.self_sums(kernel, x)), expected.sum(), 1e-6 * expected.size)
+    values = engine.target.to_host(engine._run("gradient", kernel, x[:70], x[:3], x[:70], x[:3], np.ones(3)).rows)
+    pulls = expected[:70, :3, None] * (x[:3] - x[:70, None]) / kernel.sigma**2
+    assert_within(values, pulls.sum(axis=1), 1e-6)
+    test_labels.check(engine, kernel, x[:70], test_labels.some_bits(70, 130))
     assert engine.median_distance("euclidean", x[:40]) == pytest.approx(oracle.median_distance(x[:40], "euclidean"))
 
 

@@ -7,7 +7,7 @@ import credal_fast as cf
 from credal_fast._arrays.convert import to_host
 from credal_fast._backends.cuda import chunks
 from tests import oracle
-from tests.backends import kernels
+from tests.backends import kernels, test_gradient, test_labels
 from tests.backends.engine import Engine, assert_within, check_paired, check_reductions, check_values, normal
 from tests.cuda import standin
 from tests.targets import Target
@@ -31,6 +31,8 @@ def test_every_primitive_in_chunks(engine, monkeypatch, place, name, dtype):
     for size, shuffled in ((6, True), (33, False), (41, True)):
         check_paired(engine, kernel, x, y, size, shuffled)
     assert engine.median_distance("euclidean", x) == pytest.approx(oracle.median_distance(x, "euclidean"), rel=1e-14)
+    test_labels.check(engine, kernel, x, test_labels.some_bits(83, 5))
+    test_gradient.check(engine, kernel, x, y)
 
 
 def test_sums_that_overflow_only_across_chunks(engine, monkeypatch):

@@ -13,11 +13,11 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._backends.cuda import chunks, loading, selfcheck
-from credal_fast._backends.cuda.device import Device
+from credal_fast._backends.cuda.device import OVERFLOW, Device
 from credal_fast._backends.protocol import Backend, Gradient, Job, LabelSums, Metric, Terms
 
 _CHUNKS_IN_PLACE = 64
-_OVERFLOW = "the result overflows its floating-point type; rescale the data or use float64"
+_WORD = 32  # rows whose labels share a word
 
 
 class CudaBackend:
@@ -106,10 +106,22 @@ class CudaBackend:
         return self._host.random_labels(rows, ones, count, seed, job._replace(backend=self._host))
 
     def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
-        raise RuntimeError('backend="cuda" has no permutation tests; pass host arrays, with backend="auto"')
+        size, count = max(_WORD, _chunk_rows(z, None) // _WORD * _WORD), labels.shape[1]
+        sums = np.zeros((len(terms) if separate else 1, 2 * count + 2))
+        with self._device_for(z) as device, np.errstate(over="ignore"):
+            for rows, columns, a, b, step in chunks.pairs(device, z, None, size, job):
+                words = labels[_words(rows)], labels[_words(columns)]
+                sums += device.label_sums(terms, separate, a, b, words, step)
+        _finite(float(np.abs(sums).max()))
+        return LabelSums(sums[:, :count], sums[:, count:-2], sums[:, -2], sums[:, -1])
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
-        raise RuntimeError('backend="cuda" has no gradients; pass host arrays, with backend="auto"')
+        def part(device: Device, pair: chunks.Pair) -> Array:
+            own = y is None and pair.rows == pair.columns
+            return device.gradient(terms, pair.x, None if own else pair.y, w[pair.columns], pair.job)
+
+        sums = self._row_sums(x, x if y is None else y, 1 + len(terms) + x.shape[1], part, job)
+        return Gradient(sums[:, 0], sums[:, 1 + len(terms) :], sums[:, 1 : 1 + len(terms)])
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         """Selection needs all rows at hand, so a host sample of more than one chunk stays with the host's backend."""
@@ -125,19 +137,25 @@ class CudaBackend:
             return CudaPacked(self, terms, device.put(y))
 
     def _product(self, terms: Terms, x: Array, y: Array, v: Array | None, job: Job) -> Array:
-        width = 2 if v is None else v.shape[1]
+        def part(device: Device, pair: chunks.Pair) -> Array:
+            assert pair.y is not None
+            return device.product(terms, pair.x, pair.y, _part(v, pair.columns), pair.job)
+
+        return self._row_sums(x, y, 2 if v is None else v.shape[1], part, job)
+
+    def _row_sums(
+        self, x: Array, y: Array, width: int, part: Callable[[Device, chunks.Pair], Array], job: Job
+    ) -> Array:
+        """`width` numbers for each row of x, added up over the chunks of y."""
         parts: list[Array] = []
         with self._device_for(x, y) as device:
-            for _, columns, a, b, step in chunks.pairs(device, x, y, _chunk_rows(x, y, width), job):
-                assert b is not None
-                part = device.product(terms, a, b, _part(v, columns), step)
-                if columns.start == 0:
-                    parts.append(part)
+            for pair in chunks.pairs(device, x, y, _chunk_rows(x, y, width), job):
+                if pair.columns.start == 0:
+                    parts.append(part(device, pair))
                 else:
-                    parts[-1] += part
-                    if device.first_nonfinite_row(parts[-1], step) >= 0:
-                        raise ValueError(_OVERFLOW)
-                if columns.stop == len(y) and not is_on_device(x):
+                    parts[-1] += part(device, pair)
+                    device.require_finite(parts[-1], job)
+                if pair.columns.stop == len(y) and not is_on_device(x):
                     parts[-1] = to_host(parts[-1])
             return _joined(parts)
 
@@ -205,6 +223,10 @@ def _part(values: Array | None, rows: slice) -> Array | None:
     return None if values is None else values[rows]
 
 
+def _words(rows: slice) -> slice:
+    return slice(rows.start // _WORD, -(-rows.stop // _WORD))
+
+
 def _taken(sample: Array, order: Array | None, rows: slice) -> Array:
     return sample[rows] if order is None else sample[order[rows]]
 
@@ -222,5 +244,5 @@ def _joined(parts: list[Array]) -> Array:
 
 def _finite(value: float) -> float:
     if not math.isfinite(value):
-        raise ValueError(_OVERFLOW)
+        raise ValueError(OVERFLOW)
     return value

@@ -6,6 +6,7 @@ returns.
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._arrays.device import is_on_device
 from credal_fast._backends.protocol import Job, Metric, Terms
+
+OVERFLOW = "the result overflows its floating-point type; rescale the data or use float64"
 
 
 class Device(NamedTuple):
@@ -26,6 +29,10 @@ class Device(NamedTuple):
 
     def first_nonfinite_row(self, x: Array, job: Job) -> int:
         return int(self.extension.first_nonfinite_row(_layout(x), self._options(job)))
+
+    def require_finite(self, result: Array, job: Job) -> None:
+        if self.first_nonfinite_row(result, job) >= 0:
+            raise ValueError(OVERFLOW)
 
     def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
         self.extension.gram(terms, _layout(x), None if y is None else _layout(y), _layout(out), self._options(job))
@@ -62,6 +69,30 @@ class Device(NamedTuple):
             compute = self.extension.block_sums if size else self.extension.linear_terms
             samples = _layout(x), _layout(y), _address(x_order), _address(y_order)
             compute(terms, *samples, count, rows, _address(out), self._options(job))
+        return out
+
+    def label_sums(
+        self, terms: Terms, separate: bool, x: Array, y: Array | None, labels: tuple[Array, Array], job: Job
+    ) -> Array:
+        """On the host, a row for each kernel: `LabelSums`' fields side by side. With y, over the pairs across."""
+        x_labels, y_labels = (self._vector(words, np.dtype(np.uint32)) for words in labels)
+        count, samples = x_labels.shape[1], (_layout(x), None if y is None else _layout(y))
+        sums = self.extension.label_sums(
+            terms, separate, *samples, _address(x_labels), _address(y_labels), count, self._options(job)
+        )
+        return np.array(sums).reshape(-1, 2 * count + 2)
+
+    def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Array:
+        """A row for each of x: the value, the derivatives by the log of each sigma, and those by the row."""
+        out: Array = self.cupy.empty((len(x), 1 + len(terms) + x.shape[1]), FLOAT64)
+        exponent = math.frexp(float(abs(w).max()))[1]  # float32 must hold the weights and their products
+        unit = 1.0 if abs(exponent) <= 30 else 2.0 ** min(max(exponent, -1000), 1000)
+        w = self._vector(w if unit == 1 else w / unit, FLOAT64)
+        samples = _layout(x), _layout(x if y is None else y)
+        self.extension.gradient(terms, *samples, _address(w), y is None, _layout(out), self._options(job))
+        if unit != 1:
+            out *= unit
+            self.require_finite(out, job)
         return out
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:

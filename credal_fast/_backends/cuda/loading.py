@@ -8,7 +8,7 @@ from typing import Any
 from credal_fast._arrays.device import INSTALL_CUPY
 
 # Equals kInterfaceVersion in csrc/python/cuda_module.cpp. Raise both when a binding changes.
-INTERFACE_VERSION = 1
+INTERFACE_VERSION = 2
 
 NOTE = "the CUDA backend is compiled and emulated, but has not run on hardware"
 

@@ -61,6 +61,11 @@ def _disagreement(device: Device, host: Backend, terms: Terms, dtype: np.dtype) 
         expected = host.block_sums(terms, x, y, None, None, size, exact)
         return lambda: device.paired(terms, a, b, (None, None), size, job), expected, size * size * mean
 
+    def label_sums() -> Array:
+        return device.label_sums(terms, False, a, None, (labels, labels), job)[0, :-2]
+
+    labels = host.random_labels(_ROWS, _OTHER_ROWS, 19, 0, exact)
+    forms, slopes = host.label_sums(terms, False, x, labels, exact), host.gradient(terms, y, x, v[:, 0].copy(), exact)
     value, mean = VALUE_TOLERANCE[dtype], _MEAN_TOLERANCE[dtype]
     cases: dict[str, tuple[Callable[[], Any], Any, float]] = {
         "Gram matrix": (gram, wanted, value),
@@ -70,6 +75,12 @@ def _disagreement(device: Device, host: Backend, terms: Terms, dtype: np.dtype) 
             _ROWS * _OTHER_ROWS * mean,
         ),
         "product": (lambda: device.product(terms, b, a, v, job), host.product(terms, y, x, v, exact), _ROWS * mean),
+        "label sums": (label_sums, np.concatenate([forms.within[0], forms.marginal[0]]), _ROWS * _OTHER_ROWS * mean),
+        "gradient": (
+            lambda: device.gradient(terms, b, a, v[:, 0], job),
+            np.column_stack([slopes.values, slopes.log_sigmas, slopes.rows]),
+            _ROWS * mean,
+        ),
         "tiled blocks": blocks(33),
         "small blocks": blocks(5),
         "linear terms": (

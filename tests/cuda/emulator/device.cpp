@@ -181,11 +181,18 @@ bool any_lane(unsigned mask, bool vote) {
   return std::count(shuffled.begin(), shuffled.end(), 1.0) > 0;
 }
 
-void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]) {
+void mma(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
   MmaRegisters& own = fragments[thread_index.x % kLanes];
-  own = {{a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {c[0], c[1], c[2], c[3]}};
+  own = {false, {a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {c[0], c[1], c[2], c[3]}, {}};
   wait_as(State::at_mma);
   for (int i = 0; i < 4; ++i) c[i] = own.c[i];
+}
+
+void mma(int (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+  MmaRegisters& own = fragments[thread_index.x % kLanes];
+  own = {true, {a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {}, {c[0], c[1], c[2], c[3]}};
+  wait_as(State::at_mma);
+  for (int i = 0; i < 4; ++i) c[i] = own.whole_c[i];
 }
 
 // A copy may land at any moment up to the wait. So its destination is poison from now on, and it lands at the wait.

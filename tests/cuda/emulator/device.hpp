@@ -43,7 +43,10 @@ extern void* shared_memory;
 int barrier(bool vote, const char* file, int line);
 double shuffle(unsigned mask, double value, int lane);
 bool any_lane(unsigned mask, bool vote);
-void mma_tf32(float (&c)[4], const float (&a)[4], const float (&b)[2]);
+unsigned to_half(float value);
+float from_half(unsigned bits);
+void mma(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]);
+void mma(int (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]);
 void copy_async(void* shared, const void* global);
 void wait_for_copies(const char* file, int line);
 

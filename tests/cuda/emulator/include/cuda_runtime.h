@@ -32,6 +32,13 @@ To same_bits(From from) {
 inline unsigned __float_as_uint(float value) { return same_bits<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return same_bits<float>(bits); }
 inline long long __double_as_longlong(double value) { return same_bits<long long>(value); }
+inline double __longlong_as_double(long long bits) { return same_bits<double>(bits); }
+
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
+  return sum;
+}
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
@@ -42,6 +49,7 @@ T __shfl_xor_sync(unsigned mask, T value, int bits) {
   return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ bits);
 }
 
+inline void __syncwarp() { emulator::any_lane(0xffffffff, false); }
 inline int __any_sync(unsigned mask, int vote) { return emulator::any_lane(mask, vote != 0); }
 
 // Integers only: an atomic on floating-point values must not compile.

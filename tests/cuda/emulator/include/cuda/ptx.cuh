@@ -12,8 +12,14 @@ T* shared_memory() {
   return static_cast<T*>(emulator::shared_memory);
 }
 
-using emulator::copy_async;
-using emulator::mma_tf32;
+using emulator::from_half;
+using emulator::mma;
+using emulator::to_half;
+
+template <bool Again>
+void copy_async(void* shared, const void* global) {
+  emulator::copy_async(shared, global);
+}
 
 inline void wait_for_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   emulator::wait_for_copies(file, line);
