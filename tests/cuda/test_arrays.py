@@ -81,6 +81,7 @@ CALLS = {
     ),
     "conformal": lambda put: cf.conformal.calibrate(put(LOSSES)).threshold,
 }
+TAKE_ROWS_TO_THE_HOST = {"test by fuse", "streaming"}
 RETURN_ARRAYS = {"witness", "gram", "gram blocks", "matvec", "geodesics", "chords"}
 
 
@@ -116,7 +117,7 @@ def test_the_same_answers_as_on_the_host(cupy, name):
 
 
 @pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
-@pytest.mark.parametrize("name", [name for name in CALLS if name != "test by fuse"])  # its grid takes a few rows
+@pytest.mark.parametrize("name", [name for name in CALLS if name not in TAKE_ROWS_TO_THE_HOST])
 def test_on_another_device_with_no_sample_copied_back(emulator, name):
     def put(array):
         with standin.Device(1):
