@@ -124,6 +124,9 @@ class TestCache:
     """On a copy of the package, with the shuffle, which compiles fastest."""
 
     SCRIPT = """
+        import sys
+        # An editable install would redirect the imports to the checkout.
+        sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in type(finder).__module__]
         from credal_fast._backends.numba import rows
         assert sorted(rows.permutation(9, 0, 0)) == list(range(9))
         print(len(rows._insert.dispatchers[0].stats.cache_hits))
