@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 import credal_fast as cf
+import credal_fast.torch
 from bench.timing import duration
 from credal_fast._backends.call import Call
 from credal_fast._kernels.base import describe
@@ -97,6 +98,47 @@ def linear(values: int, width: int, device: str) -> None:
         print_row(f"{name}: {what}", own, theirs, floor / own, None)
 
 
+def dense_gram(x: torch.Tensor, y: torch.Tensor, sigma: float) -> torch.Tensor:
+    norms = x.square().sum(dim=1, keepdim=True) + y.square().sum(dim=1)
+    return torch.addmm(norms, x, y.T, alpha=sigma**-2, beta=-0.5 / sigma**2).exp_()
+
+
+def compare(name: str, ours: Callable[[], Any], dense: Callable[[], Any], tolerance: float) -> None:
+    torch.testing.assert_close(ours(), dense(), rtol=0, atol=tolerance)
+    own, theirs = seconds(ours), seconds(dense)
+    print_row(name, own, f"{duration(theirs)} (dense)", theirs / own, None)
+
+
+def permutation_test(rows: int, device: str) -> None:
+    """Against one product of the whole Gram matrix with all vectors of signs."""
+    x, y, kernel = samples(rows, 32, device)
+
+    def dense() -> float:
+        z = torch.cat([x, y])
+        matrix = dense_gram(z, z, kernel.sigma).fill_diagonal_(0)
+        places = torch.rand(1000, 2 * rows, device=device).argsort(dim=1)
+        places[0] = torch.arange(2 * rows, device=device)
+        signs = torch.where(places < rows, 1.0, -1.0)
+        forms, total = (signs @ matrix).mul_(signs).sum(dim=1).double(), matrix.sum(dim=1).double().sum()
+        return float(((total + forms) / (2 * rows * (rows - 1)) - (total - forms) / (2 * rows * rows))[0])
+
+    test = partial(cf.mmd_test, x, y, kernel=kernel, seed=0, progress=False)
+    compare(f"999 permutations, n = {rows:,}, d = 32", lambda: test().statistic, dense, MMD2_TOLERANCE)
+
+
+def loss(rows: int, device: str) -> None:
+    x, y, kernel = samples(rows, 64, device)
+    inputs = x.requires_grad_(), y.requires_grad_()
+
+    def dense() -> torch.Tensor:
+        own, other, cross = (dense_gram(a, b, kernel.sigma).mean() for a, b in ((x, x), (y, y), (x, y)))
+        return own + other - 2 * cross
+
+    ours = partial(credal_fast.torch.mmd2, x, y, kernel=kernel, estimator="biased", progress=False)
+    calls = (lambda forward=forward: torch.autograd.grad(forward(), inputs) for forward in (ours, dense))
+    compare(f"Forward and backward, n = {rows:,}, d = 64", *calls, MMD2_TOLERANCE / rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true", help="run tiny cases on the CPU; the times mean nothing")
@@ -110,6 +152,9 @@ def main() -> None:
         quadratic(300 if rehearse else 100_000, width, (128, 256) if rehearse else (2048, 4096, 8192, 16384), device)
     for width in (16, 128):
         linear(1 << (14 if rehearse else 29), width, device)
+    for rows in (100,) if rehearse else (4000, 30_000):
+        permutation_test(rows, device)
+        loss(rows, device)
 
 
 if __name__ == "__main__":

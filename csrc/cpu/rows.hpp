@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <type_traits>
 
+#include "common/inline.hpp"
 #include "common/plan.hpp"
 #include "cpu/buffer.hpp"
 
@@ -75,9 +76,10 @@ class Rows {
   }
 
  private:
-  // Shuffled rows defeat the hardware's prefetcher until it has seen a few lines of each.
+  // Shuffled rows defeat the hardware's prefetcher until it has seen a few lines of each. This must be inlined:
+  // GCC takes a function that only prefetches for one with no effect, and drops its calls.
   template <class T>
-  static void prefetch(const T* const* rows, int count, Index width) {
+  static CF_INLINE void prefetch(const T* const* rows, int count, Index width) {
     const Index bytes = std::min<Index>(width * sizeof(T), 256);
     for (int i = 0; i < count; ++i) {
       const char* row = reinterpret_cast<const char*>(rows[i]);

@@ -12,6 +12,7 @@ namespace credal_fast::detail::CF_ISA {
 // partial sums, and so their rounding errors, are smaller.
 constexpr int kWidestSeeded = 32;
 constexpr int kExpBatch = 4;
+static_assert(kExpBatch % 2 == 0, "a batch holds whole rows of the register tile");
 
 template <class T, Sink S, bool Seeded>
 class Expander {

@@ -12,13 +12,28 @@ namespace credal_fast::detail::CF_ISA {
 template <class T>
 using Registers = Vec<T>[2 * kRegisterRows];
 
+// sum + a b, in the register of `sum`. Left to choose, GCC writes over `a`, and then spills sums in the innermost loop.
+template <class T>
+CF_INLINE Vec<T> add_product(Vec<T> sum, Vec<T> a, Vec<T> b) {
+#if defined(__x86_64__) && defined(__FMA__) && CF_VECTOR_BYTES == 32
+  if constexpr (sizeof(T) == 4) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  } else {
+    asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  }
+  return sum;
+#else
+  return sum + a * b;
+#endif
+}
+
 template <class T>
 CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* panel) {
   const Vec<T> left = load(panel), right = load(panel + kLanes<T>);
   CF_UNROLL for (int r = 0; r < kRegisterRows; ++r) {
     const Vec<T> a = splat(rows[r * kStride]);
-    sums[2 * r] += a * left;
-    sums[2 * r + 1] += a * right;
+    sums[2 * r] = add_product<T>(sums[2 * r], a, left);
+    sums[2 * r + 1] = add_product<T>(sums[2 * r + 1], a, right);
   }
 }
 

@@ -12,7 +12,7 @@ constexpr T kLeftOut = T(sizeof(T) == 4 ? -1e37 : -1e307);
 
 // Maps `count` features of one row, from `first` on. Returns their share of the squared norm.
 template <class T>
-CF_INLINE double map_chain(const T* row, const Frame<T>& frame, std::int64_t first, int count, T factor, T* to) {
+CF_INLINE double map_chain(const T* row, const Frame<T> frame, std::int64_t first, int count, T factor, T* to) {
   const T* x = row + first;
   int k = 0;
   if (frame.multipliers == nullptr) {
@@ -26,11 +26,14 @@ CF_INLINE double map_chain(const T* row, const Frame<T>& frame, std::int64_t fir
   double norm = 0;
   if (count >= kLanes<T>) {
     Vec<double> norms{};
-    for (; k + kLanes<T> <= count; k += kLanes<T>) {
-      const Vec<T> u = (load(x + k) - load(centre + k)) * load(multipliers + k);
-      store(to + k, u * factor);
-      norms += fold_wide(u * u);
-    }
+    const auto map = [&](int at) __attribute__((always_inline)) {
+      const Vec<T> u = (load(x + at) - load(centre + at)) * load(multipliers + at);
+      store(to + at, u * factor);
+      return u * u;
+    };
+    // Widening is the slowest step, so two squares share it.
+    for (; k + 2 * kLanes<T> <= count; k += 2 * kLanes<T>) norms += fold_wide(map(k) + map(k + kLanes<T>));
+    if (k + kLanes<T> <= count) norms += fold_wide(map(k)), k += kLanes<T>;
     norm = sum_lanes(norms);
   }
   CF_UNROLL for (int i = 0; i < kLanes<T> - 1; ++i) {
@@ -44,7 +47,7 @@ CF_INLINE double map_chain(const T* row, const Frame<T>& frame, std::int64_t fir
 
 // One chain of `count` rows, followed by rows of zeros up to `padded`.
 template <class T>
-CF_INLINE void map_rows(const T* const* rows, int count, int padded, const Frame<T>& frame, std::int64_t first,
+CF_INLINE void map_rows(const T* const* rows, int count, int padded, const Frame<T> frame, std::int64_t first,
                         int length, T factor, T* to, double* norms) {
   for (int i = 0; i < count; ++i) {
     if (first + length < frame.width) {
