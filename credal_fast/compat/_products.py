@@ -75,6 +75,27 @@ def polynomial_mmd2(x: Any, y: Any, degree: int, gamma: float, coef0: float) -> 
     return (_tensor_sum if is_tensor(x) else _array_sum)(pairs, degree, gamma, coef0)
 
 
+def subset_mmd2(x: Any, y: Any, draws: list[list[Array]], degree: int, gamma: float, coef0: float) -> Any:
+    """`polynomial_mmd2` of each pair of subsets, all of one size, from the three whole kernel matrices."""
+    size, tensors = len(draws[0][0]), is_tensor(x)
+    members: list[Any] = [np.zeros((len(draws), len(sample))) for sample in (x, y)]
+    for side, own in enumerate(members):
+        np.put_along_axis(own, np.array([draw[side] for draw in draws]), 1.0, axis=1)
+    if tensors:
+        import torch
+
+        members = [torch.from_numpy(own).to(x.device) for own in members]
+
+    def sums(left: int, right: int) -> Any:
+        values = _power((x, y)[left] @ (x, y)[right].T * gamma + coef0, degree)
+        values = values.double() if tensors else values.astype(np.float64)
+        total = (members[left] @ values * members[right]).sum(1)
+        return total - members[left] @ values.diagonal() if left == right else total
+
+    with torch.autocast(x.device.type, enabled=False) if tensors else np.errstate(over="ignore", invalid="ignore"):
+        return (sums(0, 0) + sums(1, 1)) / (size * (size - 1)) - 2 * sums(0, 1) / size**2
+
+
 def _array_sum(pairs: list[_Pair], degree: int, gamma: float, coef0: float) -> Any:
     total = np.float64(0)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -112,7 +133,7 @@ def _power(base: Any, degree: int) -> Any:
         return base
     square = _power(base * base, degree // 2)
     if degree % 2:
-        square *= base
+        square = square * base
     return square
 
 

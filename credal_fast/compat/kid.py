@@ -14,16 +14,17 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, is_tensor
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, is_tensor
 from credal_fast._backends.call import Call
 from credal_fast._backends.random import Stream, generator
 from credal_fast._estimators.mmd import mmd2
 from credal_fast._kernels.families import Polynomial
-from credal_fast.compat._products import polynomial_mmd2, suits_engine
+from credal_fast.compat._products import polynomial_mmd2, subset_mmd2, suits_engine
 
 __all__ = ["kernel_inception_distance", "poly_mmd"]
 
 _FEW_ROWS = 512  # up to here, joining the engine to autograd costs more than it saves
+_WHOLE_ROWS = 2048  # up to here, subsets that overlap are cut from the whole kernel matrices
 _IMMUTABLE = frozenset({int, float, type(None)})
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -86,17 +87,26 @@ def kernel_inception_distance(
     arrays = _checked(f_real, f_fake, size, f"subset_size={size}")
     samples = [given if is_tensor(given) else array for given, array in zip((f_real, f_fake), arrays, strict=True)]
 
-    def draw(sample: Any) -> Any:
-        rows = np.sort(random.choice(len(sample), size, replace=False))
-        return sample.index_select(0, sample.new_tensor(rows, dtype=int)) if is_tensor(sample) else sample[rows]
+    draws = [[np.sort(random.choice(len(sample), size, replace=False)) for sample in samples] for _ in range(subsets)]
+    scores = _scores(samples, draws, _kernel(degree, gamma, coef))
+    if is_tensor(scores):
+        return scores.mean(), scores.std(correction=0)
+    return float(np.mean(scores)), float(np.std(scores))
 
-    scores = [poly_mmd(draw(samples[0]), draw(samples[1]), degree, gamma, coef) for _ in range(subsets)]
-    if not is_tensor(scores[0]):
-        return float(np.mean(scores)), float(np.std(scores))
-    import torch
 
-    stacked = torch.stack(scores)
-    return stacked.mean(), stacked.std(correction=0)
+def _scores(samples: list[Any], draws: list[list[Array]], kernel: Polynomial) -> Any:
+    x, y = samples
+    rows, size = max(len(x), len(y)), len(draws[0][0])
+    if rows <= _WHOLE_ROWS and rows**2 < len(draws) * size**2 and _suits_blas(x, y, kernel):
+        scores = subset_mmd2(x, y, draws, kernel.degree, kernel.gamma or 1 / x.shape[1], kernel.coef0)
+        if math.isfinite(scores.sum().item()):
+            return scores.to(x.dtype) if is_tensor(scores) else scores
+
+    def take(sample: Any, chosen: Array) -> Any:
+        return sample.index_select(0, sample.new_tensor(chosen, dtype=int)) if is_tensor(sample) else sample[chosen]
+
+    each = [poly_mmd(take(x, i), take(y, j), kernel.degree, kernel.gamma, kernel.coef0) for i, j in draws]
+    return sys.modules["torch"].stack(each) if is_tensor(each[0]) else each
 
 
 def _kernel(degree: int, gamma: float | None, coef: float) -> Polynomial:

@@ -108,3 +108,14 @@ def test_no_adapter_imports_the_tool_it_replaces():
         "print(sorted({'sklearn', 'torch', 'alibi_detect', 'frouros', 'torchmetrics'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_kid_from_whole_matrices_equals_kid_by_subsets(kind, monkeypatch):
+    x, y = kind(normal(1, 30, 40)), kind(normal(2, 25, 40) + 0.3)
+    with monkeypatch.context() as patch:
+        patch.setattr("credal_fast.compat.kid.poly_mmd", None)
+        whole = kernel_inception_distance(x, y, 20, 10, gamma=0.1, coef=0.5)
+    monkeypatch.setattr("credal_fast.compat.kid._WHOLE_ROWS", 0)
+    each = kernel_inception_distance(x, y, 20, 10, gamma=0.1, coef=0.5)
+    assert list(map(float, whole)) == pytest.approx(list(map(float, each)), rel=1e-12)
