@@ -16,7 +16,7 @@ from credal_fast._arrays.work import Panel, Parts, Report, Work, added
 
 # A pair of panels should take far longer than the millisecond that a task costs the scheduler. With at most 64 panels
 # a sample, a Gram matrix is at most 4,096 tasks, unless the panels would then outgrow a worker's memory.
-FEWEST_ROWS = 8192
+FEWEST_ROWS = 16_384
 _MOST_PANELS = 64
 _MOST_BYTES = 1 << 28
 _FAN_IN = 8
