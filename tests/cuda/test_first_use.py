@@ -22,8 +22,8 @@ def check_gram():
     assert_within(cf.gram(X, kernel=KERNEL, backend="cuda"), oracle.gram(KERNEL, X), 2e-5)
 
 
-def test_info_says_that_it_has_not_run_on_hardware():
-    assert "has not run on hardware" in cf.info()["backends"]["cuda"]["note"]
+def test_info_says_where_it_has_run():
+    assert "for other cards it is only compiled and emulated" in cf.info()["backends"]["cuda"]["note"]
 
 
 def test_all_that_is_missing_is_named():

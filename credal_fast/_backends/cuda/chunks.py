@@ -14,7 +14,7 @@ from credal_fast._arrays.work import spans as spans
 from credal_fast._backends.cuda.device import Device
 from credal_fast._backends.protocol import Job
 
-# The engine packs a chunk into at most about twice its size, and works on two chunks at a time.
+# The engine packs a chunk into at most about three times its size, and works on two chunks at a time.
 CHUNK_BYTES = 1 << 28
 _TILE_ROWS = 128
 

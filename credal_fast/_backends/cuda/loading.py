@@ -10,7 +10,7 @@ from credal_fast._arrays.device import INSTALL_CUPY
 # Equals kInterfaceVersion in csrc/python/cuda_module.cpp. Raise both when a binding changes.
 INTERFACE_VERSION = 2
 
-NOTE = "the CUDA backend is compiled and emulated, but has not run on hardware"
+NOTE = "the CUDA backend has run on an NVIDIA H100; for other cards it is only compiled and emulated"
 
 _REBUILD = "put nvcc 12 or later on PATH and reinstall credal_fast from source with CREDAL_FAST_CUDA=ON"
 
