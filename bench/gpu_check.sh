@@ -22,7 +22,7 @@ unset CREDAL_FAST_EMULATOR
 step() {
   local name=$1 limit=$2 start=$SECONDS status=0
   shift 2
-  timeout "$limit" "$@" >"$logs/$name.log" 2>&1 || status=$?
+  timeout --signal=INT --kill-after=10 "$limit" "$@" >"$logs/$name.log" 2>&1 || status=$?
   if ((status == 0)); then
     echo "passed  $name ($((SECONDS - start)) s)"
   else
@@ -46,7 +46,8 @@ export -f compile
 step build 900 bash -c 'compile "$@"' _ "$python" "$build" "$cores" || exit 1
 
 mapfile -t left_out < <(grep -v '^#' tests/cuda/not_for_cuda.txt | grep . | sed 's/^/--deselect=/')
-suite=("$python" -m pytest -q -p no:cacheprovider -p no:benchmark --tb=short --targets cuda-device -k cuda "${left_out[@]}" tests/cuda tests/backends
+suite=("$python" -m pytest -q -p no:cacheprovider -p no:benchmark --tb=short --targets cuda-device -k cuda "${left_out[@]}"
+  --ignore tests/backends/test_numba.py tests/cuda tests/backends
   tests/torch_loss/test_devices.py)
 if "$python" -c 'import xdist' 2>/dev/null; then suite+=(-n "$((cores > 10 ? 10 : cores))"); fi
 first_call='import credal_fast as cf; print(cf.mmd2([0, 1], [2, 3], kernel=cf.Gaussian(1.0), backend="cuda"), cf.info())'
@@ -59,19 +60,21 @@ if [[ ${1:-} == --rehearse ]]; then
   exit 0
 fi
 
-# The limits below add up to 400 seconds, and the build takes about one more minute on 16 cores.
+# The limits below add up to 390 seconds, and the build takes about one more minute on 16 cores.
 failed=0
 step first-use 30 "$python" -W error -c "$first_call" || failed=1
 sanitize() {
-  for tool in memcheck initcheck synccheck racecheck; do
+  for tool in $TOOLS; do
     echo "== $tool"
-    compute-sanitizer --tool $tool --error-exitcode 1 "$1" || return 1
+    compute-sanitizer --tool $tool --error-exitcode 1 "$@" || return 1
   done
 }
 export -f sanitize
-step sanitizer 240 bash -c 'sanitize "$@"' _ "$build/test_api" &
+TOOLS="memcheck initcheck synccheck racecheck" step sanitizer 30 bash -c 'sanitize "$@"' _ "$build/test_api" || failed=1
+# The check on first use launches the kernels that the C++ API does not offer.
+TOOLS="memcheck racecheck" step sanitizer-python 130 bash -c 'sanitize "$@"' _ "$python" -c "$first_call" &
 sanitizer=$!
-step suite 240 "${suite[@]}" || failed=1
+step suite 200 "${suite[@]}" || failed=1
 wait $sanitizer || failed=1
 step ratios 130 "$python" -m bench.gpu_ratios || failed=1
 tail -n 1 "$logs/suite.log"

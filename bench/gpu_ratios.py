@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import statistics
 import time
+import traceback
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -148,13 +149,20 @@ def main() -> None:
     hardware = "a rehearsal on the CPU" if rehearse else torch.cuda.get_device_name()
     print(f"{hardware}; torch {torch.__version__}; float32\n")
     print("| Comparison | Ours | Theirs | Ratio | Target |\n|---|---|---|---|---|")
-    for width in TARGETS:
-        quadratic(300 if rehearse else 100_000, width, (128, 256) if rehearse else (2048, 4096, 8192, 16384), device)
-    for width in (16, 128):
-        linear(1 << (14 if rehearse else 29), width, device)
-    for rows in (100,) if rehearse else (4000, 30_000):
-        permutation_test(rows, device)
-        loss(rows, device)
+    size, tiles = (300, (128, 256)) if rehearse else (100_000, (2048, 4096, 8192, 16384))
+    comparisons = [
+        *(partial(quadratic, size, width, tiles) for width in TARGETS),
+        *(partial(linear, 1 << (14 if rehearse else 29), width) for width in (16, 128)),
+        *(partial(own, rows) for own in (permutation_test, loss) for rows in ((100,) if rehearse else (4000, 30_000))),
+    ]
+    failed = False
+    for comparison in comparisons:
+        try:
+            comparison(device)
+        except Exception:  # time on a GPU is dear, so the other rows still run
+            traceback.print_exc()
+            failed = True
+    raise SystemExit(failed)
 
 
 if __name__ == "__main__":

@@ -115,9 +115,10 @@ __global__ void __launch_bounds__(kThreads) pack_panels(Pack pack) {
   }
   norm /= pack.scale * pack.scale;
   pack.norms[slot] = !present ? kPaddingNorm : in_range ? static_cast<float>(norm) : kOutOfRange;
-  pack.least_safe[slot] = !in_range                      ? INFINITY
-                          : norm <= pack.guard.safe_norm ? -INFINITY
-                                                         : static_cast<float>(pack.guard.least_safe(norm));
+  double least_safe = norm <= pack.guard.safe_norm ? -INFINITY : pack.guard.least_safe(norm);
+  // At a cusp, small distances count in proportion, and float16's finest step must stay below 2^-20 of them.
+  if (pack.guard.safe_norm == 0) least_safe = fmax(least_safe, plan.width * 0x1p-8 / (pack.scale * pack.scale));
+  pack.least_safe[slot] = in_range ? static_cast<float>(least_safe) : INFINITY;
 }
 
 // Fills `x`, `y` or both with the sample's panels.

@@ -199,3 +199,12 @@ def test_overflow_of_a_weighted_sum_is_an_error(engine, dtype):
         engine.cross_sum(cf.Gaussian(1.0), x, x, huge, huge)
     with pytest.raises(ValueError, match="overflow"):
         engine.product(cf.Gaussian(1.0), x, x, huge[:, None])
+
+
+@pytest.mark.parametrize("sentinel", [1e4, 1e8, 1e12])
+def test_one_huge_entry_does_not_blur_the_other_distances(engine, sentinel):
+    """It sets the energy kernel's unit, and then cancels in the unbiased MMD²."""
+    x, y = (normal(seed, rows, 64, "float32") / 8 for seed, rows in ((20, 260), (21, 9)))
+    x[-1, 5] = sentinel
+    expected = oracle.gram(cf.Energy(), x, y)
+    assert_within(engine.gram(cf.Energy(), x, y) / expected, np.ones_like(expected), 2e-5)
