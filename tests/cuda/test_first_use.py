@@ -23,7 +23,7 @@ def check_gram():
 
 
 def test_info_says_where_it_has_run():
-    assert "for other cards it is only compiled and emulated" in cf.info()["backends"]["cuda"]["note"]
+    assert "only compiled and emulated" in cf.info()["backends"]["cuda"]["note"]
 
 
 def test_all_that_is_missing_is_named():

@@ -10,7 +10,10 @@ from credal_fast._arrays.device import INSTALL_CUPY
 # Equals kInterfaceVersion in csrc/python/cuda_module.cpp. Raise both when a binding changes.
 INTERFACE_VERSION = 2
 
-NOTE = "the CUDA backend has run on an NVIDIA H100; for other cards it is only compiled and emulated"
+NOTE = (
+    "an earlier revision of the CUDA backend passed its self-check and benchmark on an NVIDIA H100; this one is only "
+    "compiled and emulated"
+)
 
 _REBUILD = "put nvcc 12 or later on PATH and reinstall credal_fast from source with CREDAL_FAST_CUDA=ON"
 
