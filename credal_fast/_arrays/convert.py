@@ -55,6 +55,8 @@ def as_float_array(value: Any, name: str) -> Array:
     if dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got dtype {dtype}")
     dtype = float_dtype(dtype)
+    if array.dtype == dtype and array.flags.aligned:  # an unpickled dtype equals NumPy's own without being it
+        return array.view(dtype)
     require_memory(array.size * dtype.itemsize, f"{name} as {dtype}", "pass a subsample, or a memory map of floats")
     with np.errstate(over="ignore"):  # the finiteness check names the row
         return array.astype(dtype, order="C")

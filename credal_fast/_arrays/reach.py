@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from credal_fast._arrays import lazy
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array
+from credal_fast._arrays.convert import Array, as_float_array
 from credal_fast._arrays.graphs import DaskSource, is_dask_array
 from credal_fast._arrays.lazy import LazyRows
 
@@ -25,10 +25,6 @@ class Reach(IntEnum):
 
     def open(self, value: Any, name: str) -> Array:
         """As `as_float_array`, but what is large or on Dask stays unread."""
-        if type(value) in (np.ndarray, np.memmap) and value.dtype is not FLOAT32 and value.dtype is not FLOAT64:
-            # An unpickled dtype equals NumPy's own without being it, and the conversion would copy for that alone.
-            wanted = lazy.float_dtype(value.dtype)
-            value = value.view(wanted) if value.dtype == wanted else value
         if (type(value) is np.ndarray and 8 * value.size <= lazy.PANEL_BYTES) or self is Reach.MEMORY:
             return as_float_array(value, name)
         if type(value) not in (np.ndarray, np.memmap, LazyRows):
