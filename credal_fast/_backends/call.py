@@ -55,18 +55,15 @@ class Call:
             earlier = {} if stored is None else {"the stored sample": stored}
             require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
         engine, self.samples = over_panels(select_backend(backend, self._placed is not None), backend, self.samples)
-        job, narrow = Job(engine, FLOAT64, threads), precision != "float64"
+        job = Job(engine, FLOAT64, threads)
         for name, sample in zip(samples, self.samples, strict=True):
             row = engine.first_nonfinite_row(sample, job)
             if row >= 0:
                 raise not_finite(sample, name, row, self.columns.names)
-            narrow = narrow and sample.dtype == FLOAT32
         if precision == "float32":
             self.samples = [_narrow(sample, name, job) for name, sample in zip(samples, self.samples, strict=True)]
-            narrow = True
-        if narrow or self._meter:
-            job = Job(engine, FLOAT32 if narrow else FLOAT64, threads, self._meter.report if self._meter else None)
-        self.job = job
+        narrow = precision != "float64" and all(sample.dtype == FLOAT32 for sample in self.samples)
+        self.job = Job(engine, FLOAT32 if narrow else FLOAT64, threads, self._meter.report if self._meter else None)
 
     def __enter__(self) -> Call:
         if self._placed is not None:
