@@ -133,7 +133,7 @@ def _power(base: Any, degree: int) -> Any:
         return base
     square = _power(base * base, degree // 2)
     if degree % 2:
-        square = square * base
+        square *= base
     return square
 
 
