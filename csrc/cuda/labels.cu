@@ -88,10 +88,9 @@ class LabelForms {
     for (int i = 0; i < R * R; ++i) {
       total += values_[i];
       squares += static_cast<double>(values_[i]) * values_[i];
-      largest = -smaller(-largest, -DeviceMath::abs(values_[i]));
+      largest = larger(largest, DeviceMath::abs(values_[i]));
     }
-    for (int bit = kWarp / 2; bit > 0; bit /= 2)
-      largest = -smaller(-largest, -__shfl_xor_sync(kAllLanes, largest, bit));
+    for (int bit = kWarp / 2; bit > 0; bit /= 2) largest = larger(largest, __shfl_xor_sync(kAllLanes, largest, bit));
     total = sum_over_lanes(total, kWarp), squares = sum_over_lanes(squares, kWarp);
     Shared& shared = *reduction_memory<S, Shared>();
     if (const int warp = threadIdx.x / kWarp; threadIdx.x % kWarp == 0) {
@@ -100,7 +99,7 @@ class LabelForms {
     __syncthreads();
     double moment = 0;
     for (int warp = 0; warp < kWarps; ++warp) {
-      largest = -smaller(-largest, -static_cast<T>(shared.largest[warp]));
+      largest = larger(largest, static_cast<T>(shared.largest[warp]));
       moment += shared.moments[threadIdx.x % 2][warp];
     }
     if (threadIdx.x < 2) sums[2 * labels.count + threadIdx.x] += orders * moment;
@@ -214,8 +213,8 @@ class LabelForms {
 };
 
 template <class S, bool TensorCores>
-void sum_labels(Run& run, const Prepared& plan, const Operands& operands, bool separate, Index kernels,
-                const Labels& labels, std::vector<double>& sums) {
+std::vector<double> sum_labels(Run& run, const Prepared& plan, const Operands& operands, bool separate, Index kernels,
+                               const Labels& labels) {
   const Index size = kernels * (2 * labels.count + 2);
   const Schedule schedule = Schedule::of(operands, S::kTile, plan.device.width + size / 8, size * sizeof(double));
   double* partials = run.filled<double>(size * schedule.strips_per_launch(), 0);
@@ -228,7 +227,7 @@ void sum_labels(Run& run, const Prepared& plan, const Operands& operands, bool s
   const Index lines = schedule.lines_per_launch;
   fold(run, {partials, lines, schedule.strips_per_line, size, 1}, {per_line, lines * size, 1}, 0);
   fold(run, {per_line, 1, lines, size, 1}, {total, size, 1}, 0);
-  sums = run.download(total, size);
+  return run.download(total, size);
 }
 
 }  // namespace
@@ -243,7 +242,7 @@ std::vector<double> label_sums(Run& run, const Prepared& plan, bool separate, co
       run, plan, Sample::whole(x), y ? &columns : nullptr, [&](auto shape, const Operands& operands) {
         using S = decltype(shape);
         const auto sum = run.options().tensor_cores && has_tensor_cores() ? sum_labels<S, true> : sum_labels<S, false>;
-        sum(run, plan, operands, separate, separate ? terms : 1, labels, sums);
+        sums = sum(run, plan, operands, separate, separate ? terms : 1, labels);
       });
   return sums;
 }

@@ -22,6 +22,11 @@ CF_DEVICE T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
+template <class T>
+CF_DEVICE T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
 // The sum over each run of `lanes` lanes, a power of two, in all of them. The whole warp must call it.
 template <class T>
 CF_DEVICE T sum_over_lanes(T value, int lanes) {
