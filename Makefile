@@ -46,10 +46,11 @@ test-full: ## Every check below, one after another
 
 cpp_files = $(shell find csrc tests examples bench -type f | grep -E '\.(cpp|hpp|h|cu|cuh)$$')
 
-lint: $(stamps)/lint ## ruff, mypy and clang-format
+lint: $(stamps)/lint ## ruff, clang-format, import-linter and mypy
 	$(bin)/ruff check
 	$(bin)/ruff format --check
 	@echo clang-format --dry-run --Werror; $(bin)/clang-format --dry-run --Werror $(cpp_files)
+	$(bin)/lint-imports --no-cache
 	$(bin)/mypy
 
 test-slow: $(stamps)/test ## The Python tests that are marked slow

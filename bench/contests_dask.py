@@ -18,7 +18,7 @@ ROWS, WIDTH, CHUNK_ROWS = 50_000, 64, 10_000
 
 
 def on_a_new_cluster(stack: ExitStack, *arrays: Array) -> list[Any]:
-    """The arrays, held by one-thread workers in chunks that are not the panels. `stack` ends the cluster."""
+    """The arrays, held by one-thread workers in chunks that must be cut anew. `stack` ends the cluster."""
     import dask
     import dask.array as da
     from distributed import Client, LocalCluster, wait

@@ -48,7 +48,7 @@ step build 900 bash -c 'compile "$@"' _ "$python" "$build" "$cores" || exit 1
 mapfile -t left_out < <(grep -v '^#' tests/cuda/not_for_cuda.txt | grep . | sed 's/^/--deselect=/')
 suite=("$python" -m pytest -q -p no:cacheprovider -p no:benchmark --tb=short --targets cuda-device -k cuda "${left_out[@]}"
   --ignore tests/backends/test_numba.py tests/cuda tests/backends
-  tests/torch_loss/test_devices.py)
+  tests/autograd/test_devices.py)
 if "$python" -c 'import xdist' 2>/dev/null; then suite+=(-n "$((cores > 10 ? 10 : cores))"); fi
 first_call='import credal_fast as cf; print(cf.mmd2([0, 1], [2, 3], kernel=cf.Gaussian(1.0), backend="cuda"), cf.info())'
 

@@ -15,7 +15,7 @@ import torch
 import credal_fast as cf
 import credal_fast.torch
 from bench.timing import duration
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
 from credal_fast._kernels.base import describe
 
 TARGETS = {2: 10, 16: 10, 128: 3, 768: 1.5}

@@ -1,5 +1,5 @@
 """Conformal prediction sets and regression intervals whose level tightens with the radius of a shift."""
 
-from credal_fast._risk.conformal import Calibration, calibrate
+from credal_fast._conformal import Calibration, calibrate
 
 __all__ = ["Calibration", "calibrate"]

@@ -11,13 +11,13 @@ from credal_fast._arrays.convert import Array
 from credal_fast._arrays.samples import as_vector, as_weights
 from credal_fast._autograd.bandwidths import bind
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
-from credal_fast._estimators.degenerate import warn_if_degenerate
-from credal_fast._estimators.derivatives import Side, differentiate
-from credal_fast._estimators.exact import require_pairs, without_linear_offset
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
+from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.derivatives import Side, differentiate
+from credal_fast._mmd.exact import require_pairs, without_linear_offset
 
 __all__ = ["MMDLoss", "mmd2"]
 

@@ -81,9 +81,10 @@ def python(code):
     return subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
 
 
-def test_importing_loads_no_other_library_than_numpy():
+def test_importing_loads_no_large_library_but_numpy():
     loaded = python("import sys, numpy; old = set(sys.modules); import credal_fast; print(*set(sys.modules) - old)")
-    assert {name.split(".")[0] for name in loaded.split()} - sys.stdlib_module_names - {"numpy"} == {"credal_fast"}
+    libraries = {name.split(".")[0] for name in loaded.split()} - sys.stdlib_module_names - {"numpy"}
+    assert libraries == {"credal_fast", "lazy_loader", "threadpoolctl"}
 
 
 @pytest.mark.parametrize("imports", ["credal_fast, torch, sklearn.metrics", "sklearn.metrics, torch, credal_fast"])

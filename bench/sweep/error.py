@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from bench.baselines import SHIFT, samples
 from bench.sweep.plan import Task
-from tests.intervals.closed_forms import mean_kernel
+from tests.mmd.closed_forms import mean_kernel
 
 # How often a correct estimator with normal errors fails the test of its mean.
 _FALSE_ALARM = 1e-7

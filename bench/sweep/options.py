@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bench import fashion, machine
 from bench.sweep import contenders, plan, problems
-from credal_fast._estimators.mmd import ESTIMATORS
+from credal_fast._mmd.mmd import ESTIMATORS
 
 _OWN = ("rows", "columns", "dtypes", "estimators", "threads", "draws", "no_shuffle", "fashion_rows")
 

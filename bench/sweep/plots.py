@@ -14,7 +14,7 @@ from bench.sweep import table
 from bench.sweep.growth import Record
 from bench.sweep.plan import BACKENDS, PEERS
 from credal_fast._atomic import atomic_write
-from credal_fast._estimators.mmd import ESTIMATORS
+from credal_fast._mmd.mmd import ESTIMATORS
 
 _COLOURS = {name: f"C{index}" for index, name in enumerate((*BACKENDS, *PEERS))}
 _MARKERS = "os^vDPX"

@@ -2,21 +2,52 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
+from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from credal_fast._arrays.device import beside, device_scope, finish_queued_work, from_cuda_tensor, is_on_device
-from credal_fast._arrays.graphs import is_dask_collection
-from credal_fast._arrays.lazy import LazyRows, float_dtype
 from credal_fast._arrays.memory import require_memory
 
 Array: TypeAlias = NDArray[Any]
 
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
+
+
+class UnreadRows(ABC):
+    """A sample that is too large to copy, and stands in for a 2-D float array until its rows are read."""
+
+    @property
+    @abstractmethod
+    def given_shape(self) -> tuple[int, ...]:
+        """The shape before each row was flattened."""
+
+    @abstractmethod
+    def whole(self, name: str) -> Array:
+        """All rows, or an error about the argument `name` if they do not fit in memory."""
+
+
+def float_dtype(dtype: np.dtype) -> np.dtype:
+    """The type that values of this type are computed in."""
+    return FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64
+
+
+def is_dask_array(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def is_dask_collection(value: object) -> bool:
+    return hasattr(value, "__dask_graph__") and bool(importlib.import_module("dask").is_dask_collection(value))
+
+
+def computed(vector: Any) -> Any:
+    """For an argument with a value per row, which the client may hold."""
+    return vector.compute() if is_dask_array(vector) else vector
 
 
 def is_tensor(value: object) -> bool:
@@ -41,7 +72,7 @@ def as_float_array(value: Any, name: str) -> Array:
         array = _from_tensor(value, name)
         if is_on_device(array):
             return _from_device(array, name)
-    elif isinstance(value, LazyRows):
+    elif isinstance(value, UnreadRows):
         return value.whole(name)
     elif is_frame(value):
         array = _from_frame(value, name)

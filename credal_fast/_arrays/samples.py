@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, is_frame, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, UnreadRows, as_float_array, computed, is_frame, to_host
 from credal_fast._arrays.device import device_scope
-from credal_fast._arrays.graphs import computed
-from credal_fast._arrays.lazy import LazyRows
-from credal_fast._arrays.reach import Reach
 
 
 class Columns(NamedTuple):
@@ -23,7 +20,7 @@ class Columns(NamedTuple):
 
 
 def as_samples(
-    values: Mapping[str, Any], known: Columns | None = None, reach: Reach = Reach.MEMORY
+    values: Mapping[str, Any], known: Columns | None = None, convert: Callable[[Any, str], Array] = as_float_array
 ) -> tuple[list[Array], Columns]:
     """Convert each argument to 2-D, with named columns in the order of `known` or else of the first frame."""
     arrays = []
@@ -31,8 +28,8 @@ def as_samples(
     first = f"the reference has {count} columns" if known else ""
     layouts: dict[tuple[int, ...], str] = {}
     for name, value in values.items():
-        array = reach.open(value, name)
-        shape = array.given_shape if isinstance(array, LazyRows) else array.shape
+        array = convert(value, name)
+        shape = array.given_shape if isinstance(array, UnreadRows) else array.shape
         if array.ndim == 0:
             raise ValueError(f"{name} must have one row per observation, got a scalar")
         if array.size == 0:

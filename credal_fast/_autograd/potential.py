@@ -10,7 +10,7 @@ from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.device import beside
 from credal_fast._arrays.samples import as_vector
 from credal_fast._autograd.function import as_derivative, as_result, eager, final, torch
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 
 

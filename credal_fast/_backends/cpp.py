@@ -23,7 +23,7 @@ def _import_extension() -> tuple[Any, str | None]:
         return None, f"the C++ extension failed to load ({error}). {remedy}"
     if module.interface_version != INTERFACE_VERSION:
         return None, f"the C++ extension {module.__file__} was built from other sources. Reinstall credal_fast"
-    threadpool.register_when_imported(module)
+    threadpool.register(module)
     return module, None
 
 

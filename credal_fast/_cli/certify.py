@@ -10,13 +10,13 @@ from typing import Any
 from credal_fast._atomic import atomic_write, check_writable
 from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.console import in_flags
+from credal_fast._cli.files.samples import Sample
+from credal_fast._cli.files.table import counted, optional_module
+from credal_fast._cli.files.vectors import VectorSource
 from credal_fast._cli.report import Report, aligned, columns_entry
-from credal_fast._estimators.mmd import ESTIMATORS
-from credal_fast._files.samples import Sample
-from credal_fast._files.table import counted, optional_module
-from credal_fast._files.vectors import VectorSource
-from credal_fast._risk.certificate import Certificate
-from credal_fast._risk.certify import certify
+from credal_fast._mmd.mmd import ESTIMATORS
+from credal_fast._risk.certify.api import certify
+from credal_fast._risk.certify.certificate import Certificate
 
 SUMMARY = "an interval for a model's risk on TARGET"
 

@@ -11,13 +11,13 @@ from functools import partial
 from typing import Any
 
 from credal_fast._arrays.convert import Array
-from credal_fast._backends.call import Call
-from credal_fast._estimators.mmd import mmd2
-from credal_fast._files.samples import Samples
+from credal_fast._call import Call
+from credal_fast._cli.files.samples import Samples
 from credal_fast._kernels.base import Kernel, fit_kernel
-from credal_fast._risk.weights import EXACT_PRODUCTS
-from credal_fast._two_sample.api import mmd_test
-from credal_fast._two_sample.run import GRID_METHODS, PAIRING_METHODS, PERMUTING_METHODS, Options
+from credal_fast._mmd.mmd import mmd2
+from credal_fast._mmd.two_sample.api import mmd_test
+from credal_fast._mmd.two_sample.run import GRID_METHODS, PAIRING_METHODS, PERMUTING_METHODS, Options
+from credal_fast._risk.certify.weights import EXACT_PRODUCTS
 
 LONG_SECONDS = 120.0
 # Pairs times (columns + 16) that even one slow core finishes sooner than that.

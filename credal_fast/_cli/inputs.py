@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from credal_fast._cli import options
-from credal_fast._files.samples import Samples, load_samples
-from credal_fast._files.vectors import VectorSource
+from credal_fast._cli.files.samples import Samples, load_samples
+from credal_fast._cli.files.vectors import VectorSource
 from credal_fast._warnings import warn
 
 _PROBE_VALUES = 1 << 20

@@ -10,18 +10,19 @@ import warnings
 from typing import Any, NamedTuple
 
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.reach import Reach
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
+from credal_fast._chunked.storage import Storage
 from credal_fast._cli import duration, inputs, options
-from credal_fast._cli.report import Report, aligned, columns_entry, kernel_data
-from credal_fast._estimators import bracket, paired
-from credal_fast._estimators.degenerate import warn_if_degenerate
-from credal_fast._estimators.exact import exact_mmd2, exact_sums
-from credal_fast._estimators.mmd import ESTIMATORS, mmd2
-from credal_fast._files.samples import Sample, Samples
-from credal_fast._files.table import counted
+from credal_fast._cli.files.samples import Sample, Samples
+from credal_fast._cli.files.table import counted
+from credal_fast._cli.report import Report, aligned, columns_entry
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.holdout import hold_out, standardized
+from credal_fast._kernels.registry import kernel_to_dict
+from credal_fast._mmd import bracket, paired
+from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.exact import exact_mmd2, exact_sums
+from credal_fast._mmd.mmd import ESTIMATORS, mmd2
 
 SUMMARY = "how far TARGET has moved from SOURCE"
 
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> Report:
         "estimator": args.estimator,
         "block_size": result.size if args.estimator == "block" else None,
         "seed": args.seed,
-        "kernel": kernel_data(result.kernel),
+        "kernel": kernel_to_dict(result.kernel),
         "columns": samples.names,
         "source": _rows(samples.source, result.used[0], result.held_out),
         "target": _rows(samples.target, result.used[1], 0),
@@ -99,7 +100,7 @@ def _estimate(samples: Samples, kernel: Kernel, args: argparse.Namespace) -> _Es
         args.threads,
         None,
         None,
-        reach=Reach.DISK,
+        storage=Storage.DISK,
     ) as call:
         x, y = call.samples
         if kernel.bounded:

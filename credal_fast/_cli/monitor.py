@@ -15,15 +15,16 @@ from typing import Any
 import numpy as np
 
 from credal_fast._atomic import atomic_write, check_writable
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
 from credal_fast._cli import inputs, options
 from credal_fast._cli.console import in_flags
+from credal_fast._cli.files.samples import Samples
+from credal_fast._cli.files.stream import Stream, load_stream
+from credal_fast._cli.files.table import optional_module
+from credal_fast._cli.files.vectors import VectorSource
+from credal_fast._cli.ledger import Ledger
 from credal_fast._cli.report import Report
-from credal_fast._files.samples import Samples
-from credal_fast._files.stream import Stream, load_stream
-from credal_fast._files.table import optional_module
-from credal_fast._files.vectors import VectorSource
-from credal_fast._monitor.ledger import Ledger
+from credal_fast._kernels.registry import KERNELS
 from credal_fast._monitor.monitor import Monitor
 from credal_fast._monitor.setup import Settings, prepare, unit_losses
 from credal_fast._monitor.state import initial
@@ -171,7 +172,7 @@ def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
         raise ValueError("--max-risk and --rkhs-norm need --losses or --loss-column")
     if args.standardize is None:
         inputs._hint_at_scales(Samples(reference, reference, stream.names))
-    kernel = options.BOUNDED_KERNELS[args.kernel or "gaussian"](args.sigma)
+    kernel = KERNELS[args.kernel or "gaussian"]()._replace(sigma=args.sigma)
     settings = Settings(**{name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None})
     with Call({"the reference": reference.features}, args.backend, args.threads, None, None) as call:
         losses = reference.vectors.get("losses")
@@ -195,7 +196,7 @@ def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
         if setup.source_risk is None or not np.allclose(ends, setup.source_risk, rtol=0, atol=1e-9):
             raise ValueError(f"{args.state} was not made with these losses; {advice}")
     kernel = setup.kernel
-    family = next((name for name, kind in options.BOUNDED_KERNELS.items() if kind is type(kernel)), None)
+    family = next((name for name, kind in KERNELS.items() if kind is type(kernel)), None)
     saved = setup.settings._asdict()
     saved |= {"kernel": family, "sigma": getattr(kernel, "sigma", None), "standardize": kernel.scale is not None}
     if isinstance(saved["rkhs_norm"], FittedNorm):

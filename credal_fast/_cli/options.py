@@ -9,23 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from credal_fast._backends.select import BACKEND_NAMES
-from credal_fast._files.delimited import SPACES
-from credal_fast._files.samples import MISSING_POLICIES, Reading
-from credal_fast._files.table import Dialect
-from credal_fast._kernels import families
+from credal_fast._cli.files.delimited import SPACES
+from credal_fast._cli.files.samples import MISSING_POLICIES, Reading
+from credal_fast._cli.files.table import Dialect
 from credal_fast._kernels.base import Kernel
-
-BOUNDED_KERNELS: dict[str, Callable[[float | None], Kernel]] = {
-    "gaussian": families.Gaussian,
-    "laplacian": families.Laplacian,
-    "matern": families.Matern,
-    "rational-quadratic": families.RationalQuadratic,
-}
-UNBOUNDED_KERNELS: dict[str, Callable[[], Kernel]] = {
-    "energy": families.Energy,
-    "linear": families.Linear,
-    "polynomial": families.Polynomial,
-}
+from credal_fast._kernels.registry import KERNELS
 
 
 def _checked(convert: Callable[[str], Any], accept: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
@@ -91,7 +79,7 @@ def add_kernel(
 ) -> None:
     """`args.standardize` is None unless the user chose."""
     group = parser.add_argument_group("kernel")
-    names = [*BOUNDED_KERNELS, *([] if bounded else UNBOUNDED_KERNELS)]
+    names = [name for name, kind in KERNELS.items() if not bounded or kind().bounded]
     group.add_argument(
         "--kernel", choices=names, default="gaussian", metavar="NAME", help=f"{', '.join(names)} (default: gaussian)"
     )
@@ -116,11 +104,12 @@ def reading(args: argparse.Namespace) -> Reading:
 
 
 def kernel(args: argparse.Namespace) -> Kernel:
-    if args.kernel in BOUNDED_KERNELS:
-        return BOUNDED_KERNELS[args.kernel](args.sigma)
-    if args.sigma is not None:
+    default = KERNELS[args.kernel]()
+    if args.sigma is None:
+        return default
+    if default.resolved:
         raise ValueError(f"--sigma does not apply to --kernel {args.kernel}, which has no bandwidth")
-    return UNBOUNDED_KERNELS[args.kernel]()
+    return default._replace(sigma=args.sigma)
 
 
 def computation(args: argparse.Namespace) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from credal_fast._cli.console import printable
-from credal_fast._files.samples import Samples
-from credal_fast._files.table import listing
-from credal_fast._kernels.base import Kernel
+from credal_fast._cli.files.samples import Samples
+from credal_fast._cli.files.table import listing
 
 
 class Report(NamedTuple):
@@ -32,12 +31,6 @@ def to_json(data: dict[str, Any]) -> str:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(strict(data), indent=2, allow_nan=False)
-
-
-def kernel_data(kernel: Kernel) -> dict[str, Any]:
-    """The class and the arguments that make this kernel in Python."""
-    given = {name: value for name, value in kernel._arguments().items() if value is not None}
-    return {"name": type(kernel).__name__, **given}
 
 
 def aligned(entries: Iterable[tuple[str, str]]) -> str:

@@ -11,19 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays.lazy import pooled
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
+from credal_fast._chunked.lazy import pooled
 from credal_fast._cli import duration, inputs, options
-from credal_fast._cli.report import Report, aligned, columns_entry, kernel_data
-from credal_fast._estimators import paired
-from credal_fast._files.samples import Sample, Samples
-from credal_fast._files.table import counted
-from credal_fast._kernels.base import Kernel
+from credal_fast._cli.files.samples import Sample, Samples
+from credal_fast._cli.files.table import counted
+from credal_fast._cli.report import Report, aligned, columns_entry
 from credal_fast._kernels.families import Mixture
 from credal_fast._kernels.holdout import standardized
-from credal_fast._two_sample.grids import DEFAULT_KERNELS
-from credal_fast._two_sample.result import MMDTest
-from credal_fast._two_sample.run import GRID_METHODS, METHODS, PERMUTING_METHODS, check_options, reach_of, run_test
+from credal_fast._kernels.registry import kernel_to_dict
+from credal_fast._mmd import paired
+from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
+from credal_fast._mmd.two_sample.result import MMDTest
+from credal_fast._mmd.two_sample.run import (
+    GRID_METHODS,
+    METHODS,
+    PERMUTING_METHODS,
+    check_options,
+    run_test,
+    storage_for,
+)
 
 SUMMARY = "a p-value for whether SOURCE and TARGET have one distribution"
 
@@ -59,7 +66,7 @@ def run(args: argparse.Namespace) -> Report:
     samples = inputs.load(args, standardized=bool(args.standardize))
     named = {"the source": samples.source.features, "the target": samples.target.features}
     duration.announce_test(samples, kernel, chosen, args)
-    with Call(named, args.backend, args.threads, None, None, reach=reach_of(args.method)) as call:
+    with Call(named, args.backend, args.threads, None, None, storage=storage_for(args.method)) as call:
         if args.standardize:  # a scale from the source alone would depend on which sample a row is in
             kernel = standardized(kernel, pooled(*call.samples), call.columns)
         result = run_test(dict(zip(named, call.samples, strict=True)), kernel, call.columns, call.job, chosen)
@@ -78,18 +85,13 @@ def run(args: argparse.Namespace) -> Report:
         "permutations": chosen.permutations if args.method in PERMUTING_METHODS else None,
         "alpha": args.alpha,
         "seed": result.seed,
-        "kernel": _kernel_data(result.kernel),
+        "kernel": kernel_to_dict(result.kernel),
         "columns": samples.names,
         "source": _rows(samples.source, m),
         "target": _rows(samples.target, n),
     }
     failure = f"drift: the p-value is {result.pvalue:.4g}, at most {args.alpha:g}" if result.reject else ""
     return Report(data, _text(data, result, samples, args), failure)
-
-
-def _kernel_data(kernel: Kernel) -> dict[str, Any]:
-    members = {"kernels": list(map(kernel_data, kernel.kernels))} if isinstance(kernel, Mixture) else {}
-    return {**kernel_data(kernel), **members}
 
 
 def _rows(sample: Sample, used: int) -> dict[str, Any]:

@@ -10,12 +10,12 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import beside
-from credal_fast._arrays.lazy import each_panel
-from credal_fast._arrays.reach import Reach
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric
 from credal_fast._backends.random import Stream, generator
+from credal_fast._call import Call
+from credal_fast._chunked.lazy import each_chunk
+from credal_fast._chunked.storage import Storage
 
 MEDIAN_ROWS = 1000
 
@@ -59,8 +59,10 @@ def median_bandwidth(
     chosen = _METRICS[scalars.choice(metric, "metric", _METRICS)]
     limit = None if max_rows is None else scalars.integer(max_rows, "max_rows", 2)
     seed = scalars.seed(seed)
-    reach = Reach.DISK if limit is None else Reach.CLUSTER  # the exact median needs all rows at hand
-    with Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, reach=reach) as call:
+    storage = Storage.DISK if limit is None else Storage.CLUSTER  # the exact median needs all rows at hand
+    with Call(
+        {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage
+    ) as call:
         if sum(map(len, call.samples)) < 2:
             raise ValueError("X needs at least 2 rows to have a distance, got 1")
         return pooled_median(call.samples, chosen, call.job, max_rows=limit, seed=seed)
@@ -124,7 +126,7 @@ def _spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None
     direction = (generator(seed, Stream.BANDWIDTH_DIRECTION).random(width) - 0.5) / width
     if scale is not None:
         direction *= min(scale) / np.array(scale)  # at most 1, so that no position overflows
-    positions = np.concatenate([to_host(each_panel(part, partial(np.einsum, "j,ij->i", direction))) for part in parts])
+    positions = np.concatenate([to_host(each_chunk(part, partial(np.einsum, "j,ij->i", direction))) for part in parts])
     chosen = np.argsort(positions)[np.arange(count) * (len(positions) - 1) // (count - 1)]
     starts = np.cumsum([0, *map(len, parts)])
     return [

@@ -9,12 +9,13 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import Columns
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric, Terms
+from credal_fast._call import Call
+from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.bandwidth import pooled_median
+from credal_fast._stored import check_format
 
 K = TypeVar("K", bound="Kernel")
 ColumnsArgument: TypeAlias = Iterable[int | str] | None
@@ -47,6 +48,10 @@ class Kernel:
 
     __module__ = "credal_fast"
     _parameters: ClassVar[tuple[str, ...]] = ()
+    _depth = 0
+    """How many mixtures are nested in this kernel."""
+    _size = 1
+    """How many formulas it adds up."""
 
     columns: tuple[int | str, ...] | None
     scale: tuple[float, ...] | None
@@ -88,7 +93,7 @@ class Kernel:
         Gaussian(sigma=2.0)
         """
         with Call(
-            {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.CLUSTER
+            {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER
         ) as call:
             return fit_kernel(self, call.samples, call.columns, call.job)
 
@@ -145,8 +150,7 @@ class Kernel:
         return {"format": _PICKLE_FORMAT, "arguments": self._arguments()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _PICKLE_FORMAT:
-            raise ValueError(f"this kernel was stored in format {state['format']} by a newer credal_fast; upgrade it")
+        check_format(state["format"], _PICKLE_FORMAT, "this kernel")
         type(self).__init__(self, **state["arguments"])
 
 

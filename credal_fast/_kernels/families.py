@@ -15,6 +15,8 @@ R = TypeVar("R", bound="RadialKernel")
 # Within these, a length and its reciprocal are normal float64 numbers with room for every digit of a difference.
 _SHORTEST_LENGTH, _LONGEST_LENGTH = 1e-280, 1e280
 _MAX_DEGREE = 1024
+# A deeper mixture would pass Python's limit on recursion.
+_MAX_DEPTH, _MAX_SIZE = 256, 65_536
 
 
 def _check_lengths(sigma: float, scale: tuple[float, ...] | None) -> None:
@@ -233,6 +235,7 @@ class Mixture(Kernel):
 
     The mixture's own `columns` and `scale` apply first: a member's column positions count within that selection.
     Members with the same metric, columns and scale share one distance pass.
+    Mixtures nest up to 256 deep, and hold up to 65,536 kernels in all.
     """
 
     __module__ = "credal_fast"
@@ -251,6 +254,11 @@ class Mixture(Kernel):
     ) -> None:
         super().__init__(columns=columns, scale=scale)
         members = tuple(_check_kernel(kernel, "each of kernels") for kernel in as_tuple(kernels, "kernels"))
+        depth, size = 1 + max(kernel._depth for kernel in members), sum(kernel._size for kernel in members)
+        if depth > _MAX_DEPTH:
+            raise ValueError(f"mixtures nest at most {_MAX_DEPTH} deep; list the kernels in one Mixture")
+        if size > _MAX_SIZE:
+            raise ValueError(f"a mixture holds at most {_MAX_SIZE:,} kernels, nested ones included, got {size:,}")
         given = (1.0,) * len(members) if weights is None else as_tuple(weights, "weights")
         shares = [scalars.non_negative(weight, "each of weights") for weight in given]
         if len(shares) != len(members):
@@ -261,7 +269,7 @@ class Mixture(Kernel):
         # Normalised weights stay as they are, so that a copy compares equal.
         if abs(total - 1) > len(shares) * math.ulp(1.0):
             shares = [share / total for share in shares]
-        self.__dict__.update(kernels=members, weights=tuple(shares))
+        self.__dict__.update(kernels=members, weights=tuple(shares), _depth=depth, _size=size)
 
     @property
     def resolved(self) -> bool:

@@ -10,13 +10,13 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, empty_beside, is_tensor, like
 from credal_fast._arrays.device import is_on_device, require_one_place
-from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.memory import require_memory
-from credal_fast._arrays.reach import Reach
 from credal_fast._arrays.samples import not_finite
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Terms
+from credal_fast._call import Call
+from credal_fast._chunked.lazy import LazyRows
+from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_resolved_kernel
 
@@ -149,7 +149,9 @@ def _open(
     X: Any, Y: Any, kernel: Kernel, backend: str, threads: int | None, precision: str | None, progress: Progress
 ) -> tuple[Call, Terms]:
     kernel = as_resolved_kernel(kernel)
-    call = Call({"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, reach=Reach.DISK)
+    call = Call(
+        {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.DISK
+    )
     return call, describe(kernel, call.columns)
 
 

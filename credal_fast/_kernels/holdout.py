@@ -12,10 +12,10 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import beside
-from credal_fast._arrays.lazy import LazyRows
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
+from credal_fast._chunked.lazy import LazyRows
 from credal_fast._kernels.base import Kernel, View, describe, fit_kernel
 
 # The median distance of 200 rows is good to a few percent, and a bandwidth needs no more.

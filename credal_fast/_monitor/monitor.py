@@ -13,9 +13,9 @@ from credal_fast._arrays.convert import FLOAT64, as_float_array, is_frame, to_ho
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.samples import Columns
 from credal_fast._atomic import atomic_write
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
 from credal_fast._monitor import picture, storage

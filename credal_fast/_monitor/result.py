@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from credal_fast import bounds
-from credal_fast._estimators.bracket import Bracket, root
+from credal_fast._mmd.bracket import Bracket, root
 from credal_fast._monitor import dependence
 from credal_fast._monitor.setup import Setup
 from credal_fast._monitor.state import State

@@ -10,14 +10,14 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._arrays.samples import Columns, as_vector
-from credal_fast._backends.call import Call
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
-from credal_fast._estimators.bracket import require_bounded
-from credal_fast._estimators.degenerate import warn_if_degenerate
-from credal_fast._estimators.exact import Sums, within
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.holdout import hold_out
-from credal_fast._risk import diagnostics
+from credal_fast._mmd.bracket import require_bounded
+from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.exact import Sums, within
+from credal_fast._risk.certify import diagnostics
 from credal_fast._risk.losses import Losses
 from credal_fast._risk.norm import FittedNorm, as_norm, fit_losses, least_norm
 

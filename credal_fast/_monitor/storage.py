@@ -13,24 +13,19 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.samples import Columns
-from credal_fast._kernels import families
-from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.base import describe
+from credal_fast._kernels.registry import kernel_from_dict, kernel_to_dict
 from credal_fast._monitor import betting, dependence
 from credal_fast._monitor.dependence import Dependence
 from credal_fast._monitor.setup import Settings, Setup
 from credal_fast._monitor.state import State, reach, rows_used, trace_step
 from credal_fast._monitor.window import Window
 from credal_fast._risk.norm import FittedNorm
+from credal_fast._stored import NewerFormatError, check_format
 
 FORMAT = 1
 
 _KIND, _HEADER = "credal_fast.Monitor", "monitor.json"
-_KERNELS: dict[str, type[Kernel]] = {
-    kind.__name__: kind
-    for kind in (families.Gaussian, families.Laplacian, families.Matern, families.RationalQuadratic, families.Mixture)
-} | {
-    kind.__name__: kind for kind in (families.Energy, families.Linear, families.Polynomial)
-}  # in a mixture, at weight 0
 
 
 class Source(NamedTuple):
@@ -49,10 +44,6 @@ class Stored(NamedTuple):
     sources: tuple[Source, ...] = ()
 
 
-class _NewerFormatError(Exception):
-    pass
-
-
 def write(stream: BinaryIO, stored: Stored) -> None:
     setup, state, sources = stored
     names = setup.columns.names
@@ -61,7 +52,7 @@ def write(stream: BinaryIO, stored: Stored) -> None:
         "format": FORMAT,
         "settings": setup.settings._asdict(),
         "norm_is_fitted": isinstance(setup.settings.rkhs_norm, FittedNorm),
-        "kernel": _kernel_data(setup.kernel),
+        "kernel": kernel_to_dict(setup.kernel),
         "column_names": names and [_name_data(name) for name in names],
         "reference_mean": setup.reference_mean,
         "allowance": setup.allowance,
@@ -92,20 +83,14 @@ def read(stream: BinaryIO, label: str) -> Stored:
             header = json.loads(archive.read(_HEADER))
             if header["kind"] != _KIND:
                 raise ValueError(f"it holds a {header['kind']}")
-            if scalars.integer(header["format"], "its format", 1) > FORMAT:
-                raise _NewerFormatError
+            check_format(scalars.integer(header["format"], "its format", 1), FORMAT, label)
             setup = _read_setup(header, archive)
             sources = (
                 Source(scalars.integer(own["rows"], "rows", 1), own["digest"], tuple(own["head"]))
                 for own in header["sources"]
             )
             return Stored(setup, _read_state(header, archive, setup), tuple(sources))
-    except _NewerFormatError:
-        raise ValueError(
-            f"{label} was saved in format {header['format']} by a newer credal_fast, and this one reads up to format "
-            f"{FORMAT}; upgrade it"
-        ) from None
-    except MemoryError:
+    except (NewerFormatError, MemoryError):
         raise
     except Exception as error:  # zipfile, json and NumPy have a dozen kinds between them
         raise ValueError(f"{label} is not a saved monitor, or is damaged or cut short: {error}") from error
@@ -117,7 +102,7 @@ def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
         settings = settings._replace(rkhs_norm=FittedNorm(header["settings"]["rkhs_norm"]))
     reference = _array(archive, "reference", None, (FLOAT32, FLOAT64))
     names = header["column_names"] and tuple(map(_name_from, header["column_names"]))
-    columns, kernel = Columns(reference.shape[-1], names), _kernel_from(header["kernel"])
+    columns, kernel = Columns(reference.shape[-1], names), kernel_from_dict(header["kernel"])
     if reference.ndim != 2 or not reference.size or (names and len(names) != columns.width):
         raise ValueError(f"the reference has the shape {reference.shape}")
     if settings.window is None or not (kernel.resolved and kernel.bounded and describe(kernel, columns)):
@@ -162,18 +147,6 @@ def _array(
     if native not in dtypes or shape not in (None, array.shape) or not np.isfinite(array).all():
         raise ValueError(f"{name} does not fit the rest")
     return array.astype(native.type, copy=False)
-
-
-def _kernel_data(kernel: Kernel) -> dict[str, Any]:
-    data = {"name": type(kernel).__name__, **kernel._arguments()}
-    return {**data, "kernels": [*map(_kernel_data, data["kernels"])]} if "kernels" in data else data
-
-
-def _kernel_from(data: dict[str, Any]) -> Kernel:
-    arguments = {name: value for name, value in data.items() if name != "name"}
-    if "kernels" in arguments:
-        arguments["kernels"] = [*map(_kernel_from, arguments["kernels"])]
-    return _KERNELS[data["name"]](**arguments)
 
 
 def _name_data(name: Hashable) -> Any:

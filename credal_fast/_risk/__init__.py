@@ -1,1 +1,1 @@
-"""From MMD to statements about a model's risk."""
+"""From an MMD to a risk: losses, their norm, certificates and credal sets."""

@@ -11,9 +11,9 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.samples import as_vector, require_same_order
-from credal_fast._backends.call import Call
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.random import Stream, generator
+from credal_fast._call import Call
 from credal_fast._kernels import ridge
 from credal_fast._kernels.base import Kernel, as_tuple, describe, fit_kernel
 from credal_fast._kernels.families import RadialKernel, as_kernel

@@ -9,8 +9,7 @@ import numpy as np
 
 from credal_fast import bounds
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, to_host
-from credal_fast._arrays.graphs import computed
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, computed, to_host
 from credal_fast._arrays.samples import as_vector
 
 

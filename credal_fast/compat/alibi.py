@@ -10,14 +10,15 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, as_float_array, is_tensor, to_host
-from credal_fast._backends.call import Call
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
+from credal_fast._call import Call
 from credal_fast._info import VERSION
 from credal_fast._kernels.bandwidth import pooled_median
 from credal_fast._kernels.base import Kernel, fit_kernel
 from credal_fast._kernels.families import Gaussian, Mixture
-from credal_fast._two_sample.run import check_options, run_test
+from credal_fast._mmd.two_sample.run import check_options, run_test
+from credal_fast._stored import check_format
 from credal_fast.compat._ranks import lower_median_distance
 from credal_fast.compat._updates import check_rule, updated
 
@@ -151,8 +152,7 @@ class MMDDrift:
         return {"format": _PICKLE_FORMAT, "attributes": self.__dict__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _PICKLE_FORMAT:
-            raise ValueError(f"this detector was stored in format {state['format']} by a newer credal_fast; upgrade it")
+        check_format(state["format"], _PICKLE_FORMAT, "this detector")
         self.__dict__.update(state["attributes"])
 
 

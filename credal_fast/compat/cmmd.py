@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from credal_fast._arrays.convert import is_tensor
-from credal_fast._estimators.mmd import mmd2
 from credal_fast._kernels.families import Gaussian
+from credal_fast._mmd.mmd import mmd2
 
 __all__ = ["mmd"]
 

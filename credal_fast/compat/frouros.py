@@ -10,12 +10,12 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
-from credal_fast._backends.call import Call
-from credal_fast._estimators.mmd import mmd2
-from credal_fast._estimators.reference import Reference
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import Gaussian
 from credal_fast._kernels.gram import gram
+from credal_fast._mmd.mmd import mmd2
+from credal_fast._mmd.reference import Reference
 
 __all__ = ["MMD", "DistanceResult", "rbf_kernel"]
 

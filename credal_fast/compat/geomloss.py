@@ -10,10 +10,10 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.samples import as_vector
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
 from credal_fast._autograd.potential import potential
-from credal_fast._backends.call import Call
-from credal_fast._estimators.derivatives import Side, differentiate
+from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import Energy, Gaussian, Matern
+from credal_fast._mmd.derivatives import Side, differentiate
 
 __all__ = ["SamplesLoss"]
 

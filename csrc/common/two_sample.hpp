@@ -1,5 +1,5 @@
-// The permutation test, around an engine's label sums. credal_fast/_two_sample/relabel.py explains the constants, and
-// tests hold the two to the same results.
+// The permutation test, around an engine's label sums. credal_fast/_mmd/two_sample/relabel.py explains the constants,
+// and tests hold the two to the same results.
 #pragma once
 
 #include <functional>

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.distance import cdist, pdist
 
 import credal_fast as cf
-from credal_fast._backends.call import Call
+from credal_fast._call import Call
 from credal_fast.compat import _ranks
 from credal_fast.compat.alibi import MMDDrift
 from tests import oracle

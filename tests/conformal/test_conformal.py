@@ -7,7 +7,7 @@ from scipy.stats import beta
 
 import credal_fast as cf
 from credal_fast.conformal import calibrate
-from tests.paper.models import UNIT
+from tests.bounds.paper.models import UNIT
 
 SCORES = np.random.default_rng(0).permutation(np.arange(1.0, 1001))
 

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 import credal_fast as cf
 from tests import oracle
-from tests.paper.models import UNIT
+from tests.bounds.paper.models import UNIT
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import credal_fast as cf
-from credal_fast._risk import distortion
+from credal_fast._geometry import distortion
 from tests import oracle
-from tests.paper.models import FAR, UNIT, draw_two_points
+from tests.bounds.paper.models import FAR, UNIT, draw_two_points
 
 
 @pytest.mark.parametrize("block", [7, 1 << 20])

@@ -4,7 +4,7 @@ import numpy as np
 
 import credal_fast as cf
 from tests import oracle
-from tests.intervals import closed_forms
+from tests.mmd import closed_forms
 
 KERNEL = cf.Gaussian(gamma=0.5)
 BUMP_NORM = 0.5

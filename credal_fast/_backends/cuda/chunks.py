@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.work import reports, span_pairs
-from credal_fast._arrays.work import spans as spans
+from credal_fast._arrays.spans import reports, span_pairs
+from credal_fast._arrays.spans import spans as spans
 from credal_fast._backends.cuda.device import Device
 from credal_fast._backends.protocol import Job
 

@@ -1,0 +1,93 @@
+"""The door that every public computation goes through."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.device import device_scope, finish_queued_work, is_on_device, require_one_place
+from credal_fast._arrays.samples import Columns, as_samples, not_finite
+from credal_fast._backends.progress import Progress, open_meter
+from credal_fast._backends.protocol import Job
+from credal_fast._backends.select import select_backend
+from credal_fast._chunked.backend import over_chunks
+from credal_fast._chunked.storage import Storage
+
+_MAX_THREADS = 1024
+
+
+class Call:
+    """Validates the samples and the four common arguments.
+
+    As a context, it selects the samples' CUDA device, if any. At its end it waits for that, and ends the display.
+
+    `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one, and
+    `stored` is that sample, which they must share a device with. With a `storage` beyond memory, a large sample comes
+    as `LazyRows`, and the job's backend reads it a chunk at a time.
+
+    Attributes: `samples` (finite 2-D arrays, in the order given), `columns` and `job`.
+    """
+
+    def __init__(
+        self,
+        samples: Mapping[str, Any],
+        backend: str,
+        threads: int | None,
+        precision: str | None,
+        progress: Progress,
+        columns: Columns | None = None,
+        stored: Array | None = None,
+        storage: Storage = Storage.MEMORY,
+    ) -> None:
+        if threads is not None:
+            threads = min(scalars.integer(threads, "threads", 1), _MAX_THREADS)
+        if precision is not None:
+            scalars.choice(precision, "precision", ("float32", "float64"))
+        self._meter = open_meter(progress)
+        self.samples, self.columns = as_samples(samples, columns, storage.open)
+        self._placed = next(filter(is_on_device, (stored, *self.samples)), None)  # one that is on a device
+        if self._placed is not None:
+            earlier = {} if stored is None else {"the stored sample": stored}
+            require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
+        engine, self.samples = over_chunks(select_backend(backend, self._placed is not None), backend, self.samples)
+        job = Job(engine, FLOAT64, threads)
+        for name, sample in zip(samples, self.samples, strict=True):
+            row = engine.first_nonfinite_row(sample, job)
+            if row >= 0:
+                raise not_finite(sample, name, row, self.columns.names)
+        if precision == "float32":
+            self.samples = [_narrow(sample, name, job) for name, sample in zip(samples, self.samples, strict=True)]
+        narrow = precision != "float64" and all(sample.dtype == FLOAT32 for sample in self.samples)
+        self.job = Job(engine, FLOAT32 if narrow else FLOAT64, threads, self._meter.report if self._meter else None)
+
+    def __enter__(self) -> Call:
+        if self._placed is not None:
+            self._scope = device_scope(self._placed)
+            self._scope.__enter__()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._placed is not None:
+            self._scope.__exit__(None, None, None)
+        self.close(succeeded=kind is None)
+
+    def close(self, succeeded: bool) -> None:
+        """The end of a call that is not used as a context."""
+        if self._placed is not None and succeeded:
+            finish_queued_work(self._placed)
+        if self._meter is not None:
+            self._meter.close(succeeded)
+
+
+def _narrow(sample: Array, name: str, job: Job) -> Array:
+    with np.errstate(over="ignore"), device_scope(sample):
+        narrow = sample.astype(FLOAT32, copy=False)
+    row = -1 if narrow is sample else job.backend.first_nonfinite_row(narrow, job)
+    if row >= 0:
+        raise ValueError(f'{name} has a value in row {row} that is too large for precision="float32"')
+    return narrow

@@ -1,0 +1,48 @@
+"""Which samples a function leaves unread, and then reads a chunk at a time."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any, cast
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array, as_float_array, float_dtype, is_dask_array
+from credal_fast._chunked import lazy
+from credal_fast._chunked.graphs import DaskSource
+from credal_fast._chunked.lazy import LazyRows
+
+# A sample in memory of up to this size is converted or copied whole, which is quicker.
+COPY_BYTES = 1 << 26
+
+
+class Storage(IntEnum):
+    """Where a function lets its samples stay. With DISK or CLUSTER it must be ready for `LazyRows`."""
+
+    MEMORY = 0
+    DISK = 1
+    CLUSTER = 2
+
+    def open(self, value: Any, name: str) -> Array:
+        """As `as_float_array`, but what is large or on Dask stays unread."""
+        if (type(value) is np.ndarray and 8 * value.size <= lazy.CHUNK_BYTES) or self is Storage.MEMORY:
+            return as_float_array(value, name)
+        if type(value) not in (np.ndarray, np.memmap, LazyRows):
+            if self is Storage.CLUSTER and is_dask_array(value):
+                if value.dtype.kind not in "biuf":
+                    raise TypeError(f"{name} must hold real numbers, got dtype {value.dtype}")
+                return _stand_in(DaskSource(value, name, float_dtype(value.dtype).itemsize))
+            value = as_float_array(value, name)
+        return _stand_in(value) if isinstance(value, LazyRows) or is_large(value) else as_float_array(value, name)
+
+
+def is_large(array: Any) -> bool:
+    """Whether an array of numbers on the host is too large to copy as floats."""
+    if 8 * array.size <= lazy.CHUNK_BYTES or not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        return False
+    size = array.size * float_dtype(array.dtype).itemsize
+    return size > (lazy.CHUNK_BYTES if lazy.is_mapped(array) else COPY_BYTES)
+
+
+def _stand_in(source: Any) -> Array:
+    return cast(Array, LazyRows.over(source))

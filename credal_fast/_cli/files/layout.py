@@ -1,0 +1,194 @@
+"""Finds the header and the first data row among the first rows of a text file or a sheet.
+
+The lower rows show which columns hold numbers. A header has text in those columns and data has not. A row that could
+be either is an error, and every row that is skipped is named in a warning.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from credal_fast._cli.files.numbers import any_value, is_number, is_text
+from credal_fast._cli.files.table import counted, listing, quoted
+from credal_fast._warnings import warn
+
+HEAD_ROWS = 100
+
+# With fewer rows to compare it with, ordinary data too often looks unlike the rest.
+_ENOUGH_ROWS = 8
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def span(self) -> int:
+        """The number of cells up to the last filled one."""
+        return next((i + 1 for i in reversed(range(len(self.cells))) if self.cells[i].strip()), 0)
+
+    @property
+    def is_caption(self) -> bool:
+        """One piece of text, as a title or a footnote is."""
+        return self.span == 1 and is_text(self.cells[0])
+
+    def at(self, columns: Sequence[int]) -> list[str]:
+        return [self.cells[i].strip() if i < len(self.cells) else "" for i in columns]
+
+    def __str__(self) -> str:
+        return f"line {self.line} ({quoted(', '.join(self.at(range(self.span))))})"
+
+
+class Layout(NamedTuple):
+    names: list[str] | None
+    width: int
+    first_line: int
+    """The data starts on this line or below."""
+
+
+def find_layout(head: Sequence[Row], label: str, header: bool | None) -> Layout:
+    """`header` is the user's word on whether there is one."""
+    rows = [row for row in head if row.span]
+    if not rows:
+        raise ValueError(f"{label} is empty")
+    with_numbers = [row for row in rows if any(map(is_number, row.cells))] or rows
+    lower = with_numbers[len(with_numbers) // 2 :]
+    widths = Counter(len(row.cells) for row in [*with_numbers, *lower])
+    width = max(widths, key=lambda count: (widths[count], count))
+    numeric = [i for i, cells in enumerate(zip(*(r.at(range(width)) for r in lower), strict=True)) if _numeric(cells)]
+    if not numeric:  # an error about text or missing values follows, unless numbers come further down
+        top = next(row for row in rows if len(row.cells) == width)
+        if header or (header is None and any(map(is_text, top.cells))):
+            return Layout(top.at(range(width)), width, top.line + 1)
+        return Layout(None, width, 0)
+
+    start = _first_numbers(rows, numeric)
+    above, data = rows[:start], rows[start:]
+    names = None if header is False else _text_header(above, data, numeric, width, label)
+    if names is None:
+        # What is as wide as the table is data, however wrong it looks: the error about its cells follows.
+        wide = takewhile(lambda r: len(r.cells) == width and (width == 1 or not r.is_caption), reversed(above))
+        above = above[: start - len(list(wide))]
+        first, *below = rows[len(above) :]
+        if header or (header is None and _is_header_of_numbers(first, below, numeric, label)):
+            names = first
+    else:
+        if header is None and _resembles_numbers(names, numeric) and names.cells[0].strip():
+            raise _unsure(names, label)
+        under = [row for row in above if row.line > names.line]
+        units = takewhile(lambda row: _is_text_row(row, numeric) and not _resembles_numbers(row, numeric), under)
+        above = [*(row for row in above if row.line < names.line), *units]
+    if above:
+        warn(f"{label}: skipped {listing(map(str, above), 3)} above the data")
+    last = max([0, *(row.line for row in above), names.line if names else 0])
+    return Layout(names.at(range(max(width, names.span))) if names else None, width, last + 1)
+
+
+def _numeric(cells: Sequence[str]) -> bool:
+    return sum(map(is_number, cells)) >= max(1, sum(map(is_text, cells)))
+
+
+def _is_text_row(row: Row, numeric: Sequence[int]) -> bool:
+    return any(map(is_text, row.at(numeric))) and not any(map(is_number, row.at(numeric)))
+
+
+def _resembles_numbers(row: Row, numeric: Sequence[int]) -> bool:
+    """As 12 kg, $5 and "about 0.1" do, and PM2.5 does not."""
+    return all(re.search(r"^\W*\d|\s\d+[.,]\d", cell) for cell in row.at(numeric) if is_text(cell))
+
+
+def _first_numbers(rows: Sequence[Row], numeric: Sequence[int]) -> int:
+    """The first row with a number where numbers belong, other than a label and its value above the header."""
+    holding = [index for index, row in enumerate(rows) if any(map(is_number, row.at(numeric)))]
+    for index in holding[:-1]:
+        row = rows[index]
+        is_detail = row.span <= 2 and is_text(row.cells[0])
+        least = 2 if 0 in numeric else 3
+        if not (is_detail and any(later.span >= least and _is_text_row(later, numeric) for later in rows[index:])):
+            return index
+    return holding[-1]
+
+
+def _text_header(
+    above: Sequence[Row], data: Sequence[Row], numeric: Sequence[int], width: int, label: str
+) -> Row | None:
+    """The row of names, among those above the first numbers."""
+    texts = [row for row in above if _is_text_row(row, numeric) and (row.span > 1 or max(numeric) == 0)]
+    filled = [i for i in range(width) if any(row.at([i])[0] for row in data)]
+    fitting = [row for row in texts if len(row.cells) > filled[-1] and (row.span <= width or row is above[-1])]
+    if fitting:
+        merits = [
+            (not _resembles_numbers(row, numeric), len({cell for cell in row.at(filled) if cell[:1] not in "(["}))
+            for row in fitting
+        ]
+        best = [row for row, merit in zip(fitting, merits, strict=True) if merit == max(merits)]
+        # Names stand above units, but below a title or a label and its value, which fit a narrow table too.
+        return best[0] if len(filled) > 2 else best[-1]
+    if not above or above[-1].cells[0].startswith("#") or not all(map(is_text, above[-1].at(range(above[-1].span)))):
+        return None
+    last = above[-1]
+    row_names = [row.cells[0].strip() for row in data]
+    if len(last.cells) == width - 1 and (_counts_up(row_names) or (0 not in numeric and last.span > 1)):
+        return Row(last.line, ["", *last.cells])  # as R writes it
+    if last.span > 1 and last.line + 1 == data[0].line:
+        raise ValueError(
+            f"{label}: {last} has {counted(last.span, 'name')}, but the rows below have {counted(width, 'field')}; "
+            "name every column, and quote numbers that have a comma"
+        )
+    return None
+
+
+def _is_header_of_numbers(first: Row, below: Sequence[Row], numeric: Sequence[int], label: str) -> bool:
+    """Whether a row with numbers in it is a header all the same, as the 0,1,2 that pandas writes is."""
+    cells = first.at(numeric)
+    columns = [i for i, cell in zip(numeric, cells, strict=True) if is_number(cell)]
+    numbers = first.at(columns)
+    positions = bool(numbers) and numbers == [str(i) for i in range(len(numbers))]
+    if not first.cells[0].strip() and len(below) > 1:  # the corner above a saved index
+        index = [row.cells[0].strip() for row in below]
+        if (positions and all(index) and (len(numbers) > 2 or len(set(index)) == len(index))) or _counts_up(index):
+            return True
+    if any(map(is_text, cells)):
+        if positions and len(numbers) > 1:
+            return True
+        raise _unsure(first, label)
+    if not below or len(numbers) < len(cells):
+        return False
+    whole_among_fractions = all(map(str.isdecimal, numbers)) and all(
+        any(re.search(r"[.,]\d|e-", cell) for cell in row.at(columns)) for row in below
+    )
+    if positions and whole_among_fractions and (len(numbers) > 2 or len(below) >= _ENOUGH_ROWS):
+        warn(f"{label}: took {first} for the column names that pandas writes; if it is data, pass --header no")
+        return True
+    if positions and len(numbers) == 2:
+        warn(f"{label}: took {first} for data; if it names the columns, pass --header yes")
+        return False
+    is_telling = len(numbers) > 1 and len(below) >= (2 if whole_among_fractions else _ENOUGH_ROWS)
+    if (positions and len(numbers) > 2) or (is_telling and _is_axis(first, below, columns)):
+        raise _unsure(first, label)
+    return False
+
+
+def _is_axis(first: Row, below: Sequence[Row], columns: Sequence[int]) -> bool:
+    """Years or wavelengths: in order, and each further from its column's values than those are from each other."""
+    values = [any_value(cell) or 0.0 for cell in first.at(columns)]
+    if not (all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))):
+        return False
+    for own, cells in zip(values, zip(*(row.at(columns) for row in below), strict=True), strict=True):
+        others = [any_value(cell) or 0.0 for cell in cells if is_number(cell)] or [own]
+        low, high = min(others), max(others)
+        if low - (high - low) <= own <= high + (high - low) or low == high:
+            return False
+    return True
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and any(list(cells) == [str(i + base) for i in range(len(cells))] for base in (0, 1))
+
+
+def _unsure(row: Row, label: str) -> ValueError:
+    return ValueError(f"{label}: {row} could be column names or data; pass --header yes or --header no")

@@ -1,1 +1,0 @@
-"""Estimators of MMD, assembled from backend primitives."""

@@ -1,0 +1,1 @@
+"""Distances between rows in a kernel's feature space, and how a shift distorts them."""

@@ -1,0 +1,157 @@
+"""A shift class by class, since a rare class can move far while the overall MMD stays small."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT64, Array, is_tensor, to_host
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.samples import require_same_order
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.random import Stream, generator
+from credal_fast._call import Call
+from credal_fast._geometry.distances import as_gaussian
+from credal_fast._geometry.distortion import capped_margin, mean_distances
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.holdout import hold_out
+from credal_fast._mmd import bracket
+from credal_fast.bounds import Interval
+
+# With fewer rows the intervals cover most of their range.
+_FEWEST_ROWS = 20
+# The mean of this many rows lies within a fifth of the class's spread from its centre.
+_ANCHOR_ROWS = 25
+
+
+@dataclass(frozen=True)
+class ClassDistortion:
+    """One class in the result of `class_distortion`. With insufficient data, the four measurements are None.
+
+    Attributes
+    ----------
+    status : "measured" or "insufficient data"
+        A class needs 20 rows in each sample.
+    source_rows, target_rows : int
+        The class's rows, less those that fitted an automatic bandwidth.
+    distortion : float or None
+        How much further the class's target rows lie from its source centre than its source rows do, as a mean of
+        capped geodesic distances. Negative where the class has contracted.
+    distortion_interval : bounds.Interval or None
+    mmd : float or None
+        The biased estimate, between the class's source and target rows.
+    mmd_interval : bounds.Interval or None
+    kernel : Kernel
+    """
+
+    status: Literal["measured", "insufficient data"]
+    source_rows: int
+    target_rows: int
+    kernel: Kernel
+    distortion: float | None = None
+    distortion_interval: Interval | None = None
+    mmd: float | None = None
+    mmd_interval: Interval | None = None
+
+
+ClassDistortion.__module__ = "credal_fast.geometry"  # not in its body: `dataclass` would need that module loaded
+
+
+def class_distortion(
+    source: Any,
+    target: Any,
+    source_classes: Any,
+    target_classes: Any,
+    *,
+    kernel: Kernel | None = None,
+    cap: float = 3.0,
+    delta: float = 0.05,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> dict[Hashable, ClassDistortion]:
+    """The distortion and the MMD within each class, by class label.
+
+    The distortion intervals of all classes hold together at `delta`, and so do the MMD intervals. A class's anchor is
+    the mean of up to 25 of its source rows, which its distortion then leaves out. `kernel` and `cap` are as in
+    `distortion`.
+
+    Parameters
+    ----------
+    source_classes, target_classes : arrays of integers or strings
+        One label per row. Without target labels, pass a frozen model's predictions for **both** samples. The result
+        then describes predicted classes, and cannot see rows that have moved into another one.
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> classes = np.repeat(["common", "rare"], [990, 30])
+    >>> moved = np.where(classes == "rare", 2.0, 0.0)
+    >>> result = cf.geometry.class_distortion(np.zeros(1020), moved, classes, classes, kernel=cf.Gaussian(1.0))
+    >>> {label: round(row.distortion, 3) for label, row in result.items()}
+    {'common': 0.0, 'rare': 2.0}
+    """
+    kernel, cap = as_gaussian(kernel), scalars.positive(cap, "cap")
+    delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
+    with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
+        x, y = call.samples
+        require_same_order(source_classes, "source_classes", source, "source")
+        require_same_order(target_classes, "target_classes", target, "target")
+        x_groups = _groups(source_classes, "source_classes", len(x))
+        y_groups = _groups(target_classes, "target_classes", len(y))
+        if len({isinstance(label, str) for label in [*x_groups, *y_groups]}) > 1:
+            raise TypeError("source_classes and target_classes must both hold integers, or both hold strings")
+        held = hold_out(kernel, x, call.columns, call.job, seed=seed, name="source")
+        terms, random = describe(held.kernel, call.columns), generator(seed, Stream.ANCHOR_ROWS)
+        rows = {
+            label: (np.setdiff1d(x_groups.get(label, []), held.left_out), np.array(y_groups.get(label, [])))
+            for label in sorted({*x_groups, *y_groups})
+        }
+        measured = [label for label, pair in rows.items() if min(map(len, pair)) >= _FEWEST_ROWS]
+        costs = [sum(map(len, rows[label])) ** 2 for label in measured]
+        jobs = dict(zip(measured, call.job.split(*costs), strict=True))
+        result: dict[Hashable, ClassDistortion] = {}
+        for label, (x_rows, y_rows) in rows.items():
+            if label in jobs:
+                values = _measure(terms, x[random.permutation(x_rows)], y[y_rows], cap, delta / len(jobs), jobs[label])
+                result[label] = ClassDistortion("measured", len(x_rows), len(y_rows), held.kernel, *values)
+            else:
+                result[label] = ClassDistortion("insufficient data", len(x_rows), len(y_rows), held.kernel)
+        return result
+
+
+def _measure(
+    terms: Terms, x: Array, y: Array, cap: float, delta: float, job: Job
+) -> tuple[float, Interval, float, Interval]:
+    """For source rows in a random order."""
+    ends = bracket.bracket(terms, x, y, job, bracket.Plan(delta=delta))
+    spent = min(len(x) // 4, _ANCHOR_ROWS)
+    anchor, x, job = x[:spent].mean(axis=0, dtype=FLOAT64, keepdims=True), x[spent:], job._replace(report=None)
+    before, after = (float(mean_distances(terms[0], anchor, sample, cap, job).capped[0]) for sample in (x, y))
+    change, margin = after - before, capped_margin(cap, len(x), len(y), delta)
+    interval = Interval(max(change - margin, -cap), min(change + margin, cap))
+    return change, interval, ends.mmd, Interval(ends.lower, ends.upper)
+
+
+def _groups(classes: Any, name: str, rows: int) -> dict[Any, list[int]]:
+    """The positions of each label."""
+    classes = to_host(classes) if is_on_device(classes) else classes
+    labels = np.asarray(classes.numpy(force=True) if is_tensor(classes) else classes, dtype=object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"{name} must hold one label for each of {rows} rows, got shape {labels.shape}")
+    groups: dict[Any, list[int]] = {}
+    for row, value in enumerate(labels.ravel()):
+        label = value.item() if isinstance(value, np.generic) else value
+        if isinstance(label, float) and label.is_integer():
+            label = int(label)
+        if not isinstance(label, (int, str)):
+            raise ValueError(f"{name} must hold integers or strings, got {label!r} in row {row}")
+        groups.setdefault(label, []).append(row)
+    return groups

@@ -1,0 +1,1 @@
+"""MMD estimators and two-sample tests, and `Reference` on top of them."""

@@ -1,0 +1,103 @@
+"""The quadratic-time estimators, from the sums of three Gram matrices."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._backends.protocol import Job, Terms
+
+# Below this, the products of weights that make up an unbiased term may underflow in float32.
+_SMALLEST_FLOAT32_MASS = 1e-12
+
+_PROBE_ROWS = 64
+_FAR_OFFSET = 32.0  # in units of a column's spread; its square times the rounding is still 1e-13
+
+
+class SelfSums(NamedTuple):
+    """Sums over one sample's Gram matrix, with weights that sum to 1."""
+
+    off_diagonal: float
+    diagonal: float
+    off_diagonal_mass: float
+    """1 - Σw², the total weight of the pairs i ≠ j."""
+
+    @classmethod
+    def unweighted(cls, off_diagonal: float, diagonal: float, rows: int) -> SelfSums:
+        return cls(off_diagonal / rows**2, diagonal / rows**2, (rows - 1) / rows)
+
+    @property
+    def biased(self) -> float:
+        return self.off_diagonal + self.diagonal
+
+    @property
+    def unbiased(self) -> float:
+        return self.off_diagonal / self.off_diagonal_mass
+
+
+class Sums(NamedTuple):
+    """Everything that the biased and the unbiased MMD² need."""
+
+    x: SelfSums
+    y: SelfSums
+    cross: float
+    """The weighted mean of K(x, y)."""
+
+    @property
+    def biased(self) -> float:
+        return self.x.biased + self.y.biased - 2 * self.cross
+
+    @property
+    def unbiased(self) -> float:
+        return self.x.unbiased + self.y.unbiased - 2 * self.cross
+
+
+def within(terms: Terms, x: Array, weights: Array | None, job: Job) -> SelfSums:
+    if weights is None:
+        return SelfSums.unweighted(*job.backend.self_sums(terms, x, None, job), len(x))
+    # Σ_{i≠j} w_i w_j from running sums, since 1 - Σw² cancels when one weight dominates.
+    mass = 2 * float((weights[1:] * weights[:-1].cumsum()).sum())
+    if mass < _SMALLEST_FLOAT32_MASS:
+        job = job._replace(dtype=FLOAT64)
+    return SelfSums(*job.backend.self_sums(terms, x, weights, job), mass)
+
+
+def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = None, wy: Array | None = None) -> Sums:
+    """Weights, where given, sum to 1."""
+    m, n = len(x), len(y)
+    x_job, y_job, cross_job = job.split(m * m / 2, n * n / 2, m * n)
+    within_x, within_y = within(terms, x, wx, x_job), within(terms, y, wy, y_job)
+    cross = job.backend.cross_sum(terms, x, y, wx, wy, cross_job)
+    return Sums(within_x, within_y, cross / ((m if wx is None else 1) * (n if wy is None else 1)))
+
+
+def linear_offset(terms: Terms, x: Array) -> Array | None:
+    """The centre of x's columns that lie far from the origin, if the kernel is linear or a mixture with such a term.
+
+    Taking it off both samples changes no estimate of MMD², whose sums would otherwise cancel by its square.
+    """
+    if {term.shape for term in terms if term.family == "polynomial"} != {1}:
+        return None
+    probe = x[:: max(1, len(x) // _PROBE_ROWS)].astype(FLOAT64)
+    probe.sort(axis=0)
+    low, centre, high = (probe[len(probe) * quarter // 4] for quarter in (1, 2, 3))
+    # The limit keeps the subtraction from overflowing.
+    offset: Array = centre * ((abs(centre) / _FAR_OFFSET > high / 2 - low / 2) & (abs(centre) < 1e200))
+    return offset if offset.any() else None
+
+
+def without_linear_offset(terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, Array, Job]:
+    offset = linear_offset(terms, x)
+    return (x, y, job) if offset is None else (x - offset, y - offset, job._replace(dtype=FLOAT64))
+
+
+def exact_mmd2(sums: Sums, estimator: str, terms: Terms) -> float:
+    if estimator == "unbiased":
+        return sums.unbiased
+    # A squared norm is below 0 by rounding alone, unless the kernel is not positive definite.
+    return max(sums.biased, 0.0) if all(term.coef0 >= 0 for term in terms) else sums.biased
+
+
+def require_pairs(rows: int, name: str) -> None:
+    if rows < 2:
+        raise ValueError(f'{name} needs at least 2 rows for this estimator, got {rows}; estimator="biased" takes 1')

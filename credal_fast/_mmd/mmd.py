@@ -1,0 +1,154 @@
+"""`mmd2` and `witness`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array, like
+from credal_fast._arrays.samples import as_weights, require_same_order
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Terms
+from credal_fast._call import Call
+from credal_fast._chunked.storage import Storage
+from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.gram import in_dtype
+from credal_fast._mmd import paired
+from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
+from credal_fast._mmd.exact import exact_mmd2, exact_sums, require_pairs, without_linear_offset
+
+ESTIMATORS = ("unbiased", "biased", "linear", "block")
+
+
+def mmd2(
+    X: Any,
+    Y: Any,
+    *,
+    kernel: Kernel | None = None,
+    estimator: str = "unbiased",
+    x_weights: Any = None,
+    y_weights: Any = None,
+    block_size: int | None = None,
+    shuffle: bool = True,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> float:
+    """The squared maximum mean discrepancy between the samples X (m rows) and Y (n rows).
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        By default `Gaussian()`. An automatic bandwidth is the median distance among the pooled rows.
+    estimator : "unbiased", "biased", "linear" or "block"
+        The first two use every pair of rows. "linear" averages over min(m, n) // 2 disjoint pairs of rows from each
+        sample, and "block" averages the unbiased estimate over min(m, n) // block_size disjoint blocks. Those two
+        leave out the rows that fill no pair or block: random ones, or the last ones with `shuffle=False`. They warn
+        when unequal sizes make that more than a tenth of a sample.
+    x_weights, y_weights : arrays, optional
+        Non-negative row weights, normalised to sum 1; not for "linear" and "block". Unbiased, a sample's own term is
+        (w'Kw - Σw²k_ii) / (1 - Σw²).
+    block_size : int, optional
+        By default the square root of min(m, n).
+    shuffle, seed
+        "linear" and "block" pair rows in a seeded random order, so that sorted data does not bias them.
+
+    Returns
+    -------
+    float
+        A negative estimate is not clamped. The biased one is a squared norm (unless a `Polynomial` has a negative
+        `coef0`), so there alone a rounding error below 0 is removed.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> round(cf.mmd2([0, 1], [2, 3], kernel=cf.Gaussian(1.0)), 10)
+    0.7689062081
+    """
+    kernel = as_kernel(kernel)
+    scalars.choice(estimator, "estimator", ESTIMATORS)
+    shuffle, seed = scalars.flag(shuffle, "shuffle"), scalars.seed(seed)
+    is_paired = estimator in ("linear", "block")
+    if is_paired and (x_weights is not None or y_weights is not None):
+        raise ValueError(f'x_weights and y_weights need estimator="unbiased" or "biased", not {estimator!r}')
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
+        (x, y), job = call.samples, call.job
+        if estimator != "biased":
+            require_pairs(len(x), "X")
+            require_pairs(len(y), "Y")
+        size = paired.check_block_size(block_size, estimator, len(x), len(y))
+        wx = None if x_weights is None else _row_weights(x_weights, X, "X", len(x), estimator)
+        wy = None if y_weights is None else _row_weights(y_weights, Y, "Y", len(y), estimator)
+        terms = _pooled_terms(kernel, call)
+        x, y, job = without_linear_offset(terms, x, y, job)
+        if is_paired:
+            paired.announce_unused_rows(estimator, {"X": len(x), "Y": len(y)}, size, shuffle)
+            if estimator == "linear":
+                values = paired.linear_terms(terms, x, y, job, seed if shuffle else None)
+            else:
+                values = paired.block_terms(terms, x, y, size, job, seed if shuffle else None).unbiased
+            if kernel.bounded:
+                warn_if_terms_degenerate(max(float(values.max()), -float(values.min())), terms, x, y, job)
+            with np.errstate(over="ignore", invalid="ignore"):  # checked below
+                value = float(values.mean())
+        else:
+            sums = exact_sums(terms, x, y, job, wx, wy)
+            if kernel.bounded:
+                warn_if_degenerate(sums, terms, x, y, job)
+            value = exact_mmd2(sums, estimator, terms)
+        if not math.isfinite(value):
+            raise ValueError("the kernel values overflow float64; rescale the data")
+        return value
+
+
+def witness(
+    X: Any,
+    Y: Any,
+    at: Any,
+    *,
+    kernel: Kernel | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Any:
+    """mean k(X, a) - mean k(Y, a) for each row a of `at`: positive where X is denser, negative where Y is.
+
+    An automatic bandwidth is the median distance among the pooled rows of X and Y.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> cf.witness([0], [1], [0, 0.5, 1], kernel=cf.Gaussian(1.0)).round(4).tolist()
+    [0.3935, 0.0, -0.3935]
+    """
+    kernel = as_kernel(kernel)
+    with Call({"X": X, "Y": Y, "at": at}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
+        x, y, points = call.samples
+        terms = _pooled_terms(kernel, call)
+        x_mean, y_mean = (
+            job.backend.product(terms, points, sample, np.ones((len(sample), 1)), job)[:, 0] / len(sample)
+            for sample, job in zip((x, y), call.job.split(len(x), len(y)), strict=True)
+        )
+        return like(in_dtype(x_mean - y_mean, call.job.dtype), at)
+
+
+def _row_weights(value: Any, sample: Any, sample_name: str, rows: int, estimator: str) -> Array:
+    name = f"{sample_name.lower()}_weights"
+    require_same_order(value, name, sample, sample_name)
+    weights = as_weights(value, name, rows)
+    if estimator == "unbiased" and np.count_nonzero(weights > 1e-280) < 2:
+        raise ValueError(f"{name} must be positive on at least 2 rows for the unbiased estimator")
+    return weights
+
+
+def _pooled_terms(kernel: Kernel, call: Call) -> Terms:
+    if not kernel.resolved:
+        kernel = fit_kernel(kernel, call.samples[:2], call.columns, call.job._replace(report=None))
+    return describe(kernel, call.columns)

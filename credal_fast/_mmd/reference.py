@@ -1,0 +1,254 @@
+"""`Reference`: a source sample prepared once, for comparison with many batches."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.samples import Columns
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job, Packed
+from credal_fast._call import Call
+from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._kernels.families import RadialKernel, as_kernel
+from credal_fast._kernels.holdout import hold_out
+from credal_fast._mmd import bracket
+from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, linear_offset, require_pairs, within
+from credal_fast._mmd.interval import MMDInterval
+from credal_fast._mmd.two_sample.result import MMDTest
+from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test
+from credal_fast._stored import check_format
+
+_PICKLE_FORMAT = 1
+_ESTIMATORS = ("unbiased", "biased")
+
+
+class Reference:
+    """A copy of the sample X, packed and summed once, so that a batch of n rows costs O(n (m + n)).
+
+    It can be pickled, and used from several threads at once.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        By default `Gaussian()`. An automatic bandwidth is fitted on a few random rows of X, which are then left out.
+    seed : int
+        Chooses those rows.
+    backend, threads, precision
+        These also become the defaults of the methods. A float64 batch against a float32 reference is computed in
+        float64, for which X is packed and summed once more.
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> reference = cf.Reference([0, 1], kernel=cf.Gaussian(1.0))
+    >>> round(reference.mmd2([2, 3]), 10)
+    0.7689062081
+    """
+
+    __module__ = "credal_fast"
+
+    def __init__(
+        self,
+        X: Any,
+        *,
+        kernel: Kernel | None = None,
+        seed: int = 0,
+        backend: str = "auto",
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        kernel, seed = as_kernel(kernel), scalars.seed(seed)
+        with Call({"X": X}, backend, threads, precision, progress) as call:
+            (x,) = call.samples
+            holdout = hold_out(kernel, x, call.columns, call.job, seed=seed)
+            kernel = fit_kernel(holdout.kernel, [x], call.columns, call.job)  # fills in a Polynomial's gamma
+            self._adopt(x[holdout.kept], kernel, call.columns, holdout.left_out, (backend, threads, precision))
+            self._own_sums(call.job)
+            self._pack(call.job)
+
+    def _adopt(
+        self, x: Array, kernel: Kernel, columns: Columns, left_out: Array, options: tuple[str, int | None, str | None]
+    ) -> None:
+        self._x, self._kernel, self._columns, self._left_out = x, kernel, columns, left_out
+        self._backend, self._threads, self._precision = options
+        self._terms = describe(kernel, columns)
+        self._offset = linear_offset(self._terms, x)
+        # Each is filled on first use, by backend and dtype. Threads that race to fill one store equal values.
+        self._sums: dict[tuple[str, str], SelfSums] = {}
+        self._spreads: dict[tuple[str, str], bracket.Spread] = {}
+        self._packs: dict[tuple[str, str], Packed] = {}
+
+    @property
+    def kernel(self) -> Kernel:
+        """The resolved kernel."""
+        return self._kernel
+
+    @property
+    def left_out(self) -> Array:
+        """The positions in X of the rows that fitted the bandwidth, and so take no part in any comparison."""
+        return self._left_out.copy()
+
+    def __len__(self) -> int:
+        """The number of rows that batches are compared with."""
+        return len(self._x)
+
+    def __repr__(self) -> str:
+        return f"<Reference of {len(self)} rows and {self._columns.width} columns, with {self._kernel!r}>"
+
+    def mmd2(
+        self,
+        Y: Any,
+        *,
+        estimator: str = "unbiased",
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> float:
+        """`credal_fast.mmd2` between the reference and Y. `estimator` is "unbiased" or "biased"."""
+        scalars.choice(estimator, "estimator", _ESTIMATORS)
+        with self._open(Y, backend, threads, precision, progress) as call:
+            (y,) = call.samples
+            if estimator == "unbiased":
+                require_pairs(len(self), "the reference")
+                require_pairs(len(y), "Y")
+            y_job, cross_job = call.job.split(len(y) / 2, len(self))
+            value = exact_mmd2(self._against(y, self._within(y, y_job), cross_job), estimator, self._terms)
+            if not math.isfinite(value):
+                raise ValueError("the kernel values overflow float64; rescale the data")
+            return value
+
+    def interval(
+        self,
+        Y: Any,
+        *,
+        estimator: str = "biased",
+        bound: str = "hoeffding",
+        delta: float = 0.05,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> MMDInterval:
+        """`credal_fast.mmd_interval` between the reference and Y. `estimator` is "biased" or "unbiased".
+
+        The level holds for each batch, not for all batches at once.
+        """
+        bracket.require_bounded(self._kernel)
+        scalars.choice(estimator, "estimator", _ESTIMATORS)
+        plan = bracket.Plan(
+            estimator, scalars.choice(bound, "bound", bracket.BOUNDS), scalars.probability(delta, "delta")
+        )
+        with self._open(Y, backend, threads, precision, progress) as call:
+            (y,), job = call.samples, call.job
+            bracket.require_rows({"the reference": len(self), "Y": len(y)}, estimator, bound)
+            y_job, cross_job = job.split(len(y) / 2, len(self))
+            if bound == "hoeffding":
+                within_y, spreads = self._within(y, y_job), None
+            else:
+                within_y, spread_y = bracket.moments(self._terms, y, y_job)
+                spreads = self._own_spread(_idle(cross_job)), spread_y
+            ends = bracket.from_sums(self._against(y, within_y, cross_job), spreads, len(self), len(y), job, plan)
+            return MMDInterval(*ends, self._kernel, plan.delta)
+
+    def test(
+        self,
+        Y: Any,
+        *,
+        method: str = "permutation",
+        permutations: int = 999,
+        alpha: float = 0.05,
+        seed: int | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> MMDTest:
+        """`credal_fast.mmd_test` between the reference and Y, with the reference's kernel.
+
+        An automatic bandwidth was fitted on the rows `left_out`, which the test does not see, so it stays exact. "fuse"
+        and "agg" try ten bandwidths in its place, unless the kernel is a `Mixture`. Permutations mix the two samples,
+        so they cost O((m + n)²). The level holds for each batch, not for all batches at once.
+        """
+        options, kernel = check_options(method, permutations, alpha, seed), self._kernel
+        if method in GRID_METHODS and len(self._left_out) and isinstance(kernel, RadialKernel):
+            kernel = kernel._replace(sigma=None)
+        with self._open(Y, backend, threads, precision, progress) as call:
+            samples = {"the reference": self._rows(call.job), "Y": call.samples[0]}
+            return run_test(samples, kernel, self._columns, call.job, options)
+
+    def _open(
+        self, Y: Any, backend: str | None, threads: int | None, precision: str | None, progress: Progress
+    ) -> Call:
+        """The call for a batch, whose job is float32 only if the reference's rows can be."""
+        precision = self._precision if precision is None else precision
+        if precision is None and self._x.dtype == FLOAT64:
+            precision = "float64"
+        backend, threads = self._backend if backend is None else backend, self._threads if threads is None else threads
+        return Call({"Y": Y}, backend, threads, precision, progress, self._columns, self._x)
+
+    def _against(self, y: Array, within_y: SelfSums, job: Job) -> Sums:
+        own = self._own_sums(_idle(job))
+        sums = Sums(own, within_y, self._pack(job).cross_sum(*self._centred(y, job)) / (len(self) * len(y)))
+        if self._kernel.bounded:
+            warn_if_degenerate(sums, self._terms, self._x, y, job)
+        return sums
+
+    def _rows(self, job: Job) -> Array:
+        if job.dtype == FLOAT32 and self._x.dtype != FLOAT32:
+            return Call({"the reference": self._x}, job.backend.name, job.threads, "float32", False).samples[0]
+        return self._x
+
+    def _centred(self, rows: Array, job: Job) -> tuple[Array, Job]:
+        return (rows, job) if self._offset is None else (rows - self._offset, job._replace(dtype=FLOAT64))
+
+    def _within(self, rows: Array, job: Job) -> SelfSums:
+        rows, job = self._centred(rows, job)
+        return within(self._terms, rows, None, job)
+
+    def _own_sums(self, job: Job) -> SelfSums:
+        if _key(job) not in self._sums:
+            self._sums[_key(job)] = self._within(self._rows(job), job)
+        return self._sums[_key(job)]
+
+    def _own_spread(self, job: Job) -> bracket.Spread:
+        if _key(job) not in self._spreads:
+            self._spreads[_key(job)] = bracket.moments(self._terms, self._rows(job), job)[1]
+        return self._spreads[_key(job)]
+
+    def _pack(self, job: Job) -> Packed:
+        if _key(job) not in self._packs:
+            self._packs[_key(job)] = job.backend.pack(self._terms, *self._centred(self._rows(job), _idle(job)))
+        return self._packs[_key(job)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _PICKLE_FORMAT,
+            "rows": self._x,
+            "kernel": self._kernel,
+            "columns": tuple(self._columns),
+            "left_out": self._left_out,
+            "options": (self._backend, self._threads, self._precision),
+            "offset": self._offset,
+            "sums": {key: tuple(sums) for key, sums in self._sums.copy().items()},
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state["format"], _PICKLE_FORMAT, "this Reference")
+        self._adopt(state["rows"], state["kernel"], Columns(*state["columns"]), state["left_out"], state["options"])
+        self._offset = state["offset"]  # the one that the stored sums were taken with
+        self._sums.update({key: SelfSums(*sums) for key, sums in state["sums"].items()})
+
+
+def _key(job: Job) -> tuple[str, str]:
+    return job.backend.name, job.dtype.name
+
+
+def _idle(job: Job) -> Job:
+    """For one-off work that the progress of a batch does not count."""
+    return job._replace(report=None)

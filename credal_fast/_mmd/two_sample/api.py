@@ -1,0 +1,64 @@
+"""`mmd_test`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from credal_fast._backends.progress import Progress
+from credal_fast._call import Call
+from credal_fast._kernels.base import Kernel
+from credal_fast._kernels.families import as_kernel
+from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
+from credal_fast._mmd.two_sample.result import MMDTest
+from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test, storage_for
+
+
+def mmd_test(
+    X: Any,
+    Y: Any,
+    *,
+    kernel: Kernel | None = None,
+    method: str = "permutation",
+    permutations: int = 999,
+    alpha: float = 0.05,
+    seed: int | None = None,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> MMDTest:
+    """Test whether the independent rows of X and Y come from one distribution.
+
+    Parameters
+    ----------
+    kernel : Kernel, optional
+        By default `Gaussian()`; an automatic bandwidth is the median distance among the pooled rows. "fuse" and "agg"
+        try each member of a `Mixture` apart, with ten bandwidths in place of an automatic one and a given one as it
+        is. Their default is `Mixture([Gaussian(), Laplacian()])`.
+    method : "permutation", "fuse", "agg", "cross", "linear" or "block"
+        The first three are exact at any size: the permutation test, and MMD-FUSE and MMDAgg, which also find shifts
+        far finer than the median distance. The others take no permutations and rely on a normal limit: cross-MMD,
+        and the tests on `mmd2`'s linear and block estimates.
+    permutations : int
+        B, for the first three methods. With b of them reaching the statistic, the p-value is (b + 1) / (B + 1).
+    alpha : float
+        The level.
+    seed : int, optional
+        By default a fresh one, which the result records. A seed gives the same permutations on every backend.
+
+    Returns
+    -------
+    MMDTest
+
+    Examples
+    --------
+    >>> import credal_fast as cf
+    >>> result = cf.mmd_test(range(20), range(1000, 1020), kernel=cf.Gaussian(10.0), permutations=99, seed=0)
+    >>> result.pvalue, result.reject
+    (0.01, True)
+    """
+    options = check_options(method, permutations, alpha, seed)
+    kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage_for(method)) as call:
+        x, y = call.samples
+        return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options)

@@ -1,0 +1,113 @@
+"""The tests without permutations, whose statistics have normal limits.
+
+Each takes its variance as the null hypothesis implies it, so a sample without variance cannot fake certainty. Each
+also subtracts half a step where the statistic lies on a lattice, as it does for discrete data; otherwise that is
+negligible.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.random import Stream
+from credal_fast._mmd import paired
+from credal_fast._mmd.two_sample import probe
+from credal_fast._mmd.two_sample.result import Verdict
+
+# Terms that differ by less than this share of the largest kernel value may differ by rounding alone.
+_ROUNDING = {FLOAT32: 1e-6, FLOAT64: 1e-13}
+# float32 terms that do not stand this far above their rounding are computed again in float64.
+_CLEARANCE = 30.0
+
+
+class Estimate(NamedTuple):
+    mmd2: float
+    error: float
+    """The standard error under the null hypothesis; 0 if rounding is all that the terms show."""
+    half_step: float
+    largest_z: float
+    """That samples of these sizes can give."""
+
+
+def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, job: Job, seed: int) -> Estimate:
+    """The mean of independent terms h, whose own mean is 0 under the null hypothesis: z = Σh / √Σh²."""
+
+    def compute(job: Job) -> Array:
+        if method == "linear":
+            return to_host(paired.linear_terms(terms, x, y, job, seed))
+        return paired.block_terms(terms, x, y, size, job, seed).unbiased
+
+    values, rounding = _above_rounding(compute, terms, x, y, job)
+    count, steps = len(values), np.abs(values)[np.abs(values) > rounding]
+    error, step = (_rms(values) / math.sqrt(count), float(steps.min())) if len(steps) else (0.0, 0.0)
+    return Estimate(float((values / count).sum()), error, step / count, (count - 1) / math.sqrt(count))
+
+
+def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, seed: int) -> Estimate:
+    """Cross-MMD (Shekhar, Kim and Ramdas, 2022): one half of each sample gives a witness, which the other half scores.
+
+    Under the null hypothesis the scores of both samples have one distribution, so their variance is pooled. The
+    paper's separate variances reject far too often when one sample is small and the data are discrete.
+    """
+    m, n = len(x) // 2, len(y) // 2
+    x_order = job.backend.permutation(len(x), seed, Stream.SHUFFLE_X)
+    y_order = job.backend.permutation(len(y), seed, Stream.SHUFFLE_Y)
+    scored = np.concatenate([x[x_order[:m]], y[y_order[:n]]])
+    fitted = np.concatenate([x[x_order[m:]], y[y_order[n:]]])
+    signs = np.repeat([1 / (len(x) - m), -1 / (len(y) - n)], [len(x) - m, len(y) - n])[:, None]
+
+    def compute(job: Job) -> Array:
+        scores = to_host(job.backend.product(terms, scored, fitted, signs, job))[:, 0]
+        centred: Array = scores - (scores / len(scores)).sum()
+        return centred
+
+    values, rounding = _above_rounding(compute, terms, x, y, job)
+    gaps, shares = np.diff(np.sort(values)), 1 / m + 1 / n
+    error, step = 0.0, 0.0
+    if np.abs(values).max() > rounding:
+        error = _rms(values) * math.sqrt(shares * (m + n) / (m + n - 1))
+        step = float(gaps[gaps > rounding].min(initial=gaps.max()))
+    mmd2 = float((values[:m] / m).sum() - (values[m:] / n).sum())
+    return Estimate(mmd2, error, step * shares / 2, (1 - shares / 2) * math.sqrt(m + n - 1))
+
+
+def critical_z(alpha: float) -> float:
+    from statistics import NormalDist
+
+    return -NormalDist().inv_cdf(alpha)
+
+
+def verdict(estimate: Estimate, alpha: float) -> Verdict:
+    if not all(map(math.isfinite, estimate)):
+        raise ValueError("the kernel values overflow float64; rescale the data")
+    if estimate.error == 0:
+        return Verdict(estimate.mmd2, 1.0, abs(estimate.mmd2))
+    threshold = estimate.half_step + critical_z(alpha) * estimate.error
+    z = (estimate.mmd2 - estimate.half_step) / estimate.error
+    pvalue = max(math.erfc(z / math.sqrt(2)) / 2, sys.float_info.min)
+    # On the boundary the two roundings could disagree.
+    pvalue = min(pvalue, alpha) if estimate.mmd2 > threshold else max(pvalue, math.nextafter(alpha, 1))
+    return Verdict(estimate.mmd2, pvalue, threshold)
+
+
+def _above_rounding(compute: Callable[[Job], Array], terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, float]:
+    """The values, in float64 if float32 blurs them, and the size of their rounding."""
+    largest = float(np.abs(probe.some_values(terms, [x, y], job)).max())
+    values = compute(job)
+    if job.dtype == FLOAT32 and _rms(values) <= _CLEARANCE * _ROUNDING[FLOAT32] * largest:
+        job = job._replace(dtype=FLOAT64)
+        values = compute(job)
+    return values, _ROUNDING[job.dtype] * largest
+
+
+def _rms(values: Array) -> float:
+    top = float(np.abs(values).max())
+    with np.errstate(under="ignore", invalid="ignore"):  # the verdict checks the result
+        return top and top * math.sqrt(np.square(values / top).mean())

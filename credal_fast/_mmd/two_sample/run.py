@@ -1,0 +1,121 @@
+"""A test on validated samples: its options, its kernel, its method and its warnings."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.samples import Columns
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._chunked.storage import Storage
+from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._mmd import paired
+from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
+from credal_fast._mmd.exact import without_linear_offset
+from credal_fast._mmd.two_sample import normal, ranks
+from credal_fast._mmd.two_sample.grids import with_grids
+from credal_fast._mmd.two_sample.relabel import relabel
+from credal_fast._mmd.two_sample.result import MMDTest, Verdict
+from credal_fast._warnings import warn
+
+GRID_METHODS = ("fuse", "agg")
+PERMUTING_METHODS = ("permutation", *GRID_METHODS)
+PAIRING_METHODS = ("linear", "block")
+METHODS = (*PERMUTING_METHODS, "cross", *PAIRING_METHODS)
+
+_SEED_BYTES = 6  # any reader of JSON holds such a number exactly
+
+
+class Options(NamedTuple):
+    method: str
+    permutations: int
+    alpha: float
+    seed: int
+
+
+def check_options(method: str, permutations: int, alpha: float, seed: int | None) -> Options:
+    return Options(
+        scalars.choice(method, "method", METHODS),
+        scalars.integer(permutations, "permutations", 1),
+        scalars.probability(alpha, "alpha"),
+        int.from_bytes(os.urandom(_SEED_BYTES), "little") if seed is None else scalars.seed(seed),
+    )
+
+
+def storage_for(method: str) -> Storage:
+    """The tests that do not pair rows pool them in memory."""
+    return Storage.DISK if method in PAIRING_METHODS else Storage.MEMORY
+
+
+def run_test(samples: dict[str, Array], kernel: Kernel, columns: Columns, job: Job, options: Options) -> MMDTest:
+    """`samples` has two entries, under the names that messages use."""
+    for name, sample in samples.items():
+        if len(sample) < 2:
+            raise ValueError(f"{name} needs at least 2 rows for a test, got {len(sample)}")
+    x, y = samples.values()
+    if options.method not in PAIRING_METHODS and not is_on_device(x):
+        size = 2 * (len(x) + len(y)) * x.shape[1] * max(x.itemsize, y.itemsize)  # joined, and then shuffled
+        require_memory(size, f"pooling {len(x):,} and {len(y):,} rows", 'method="block" reads them a chunk at a time')
+    idle = job._replace(report=None)
+    if options.method in GRID_METHODS:
+        kernel = with_grids(kernel, options.method, [x, y], columns, idle)
+    else:
+        kernel = fit_kernel(kernel, [x, y], columns, idle, exchangeable=True)
+    terms = describe(kernel, columns)
+    if options.method in PERMUTING_METHODS:
+        verdict = _by_permutations(terms, kernel.bounded, x, y, job, options)
+    else:
+        verdict = _by_normal_limit(terms, kernel.bounded, samples, job, options)
+    statistic, pvalue, threshold, null = verdict
+    reject = pvalue <= options.alpha
+    return MMDTest(statistic, pvalue, reject, threshold, null, kernel, options.method, options.alpha, options.seed)
+
+
+def _by_permutations(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, options: Options) -> Verdict:
+    method, permutations, alpha, seed = options
+    if not ranks.rejecting_ranks(permutations, alpha):
+        warn(
+            f"with permutations={permutations} the p-value is at least {1 / (permutations + 1):.3g}, so the test can "
+            f"never reject at alpha={alpha}; use at least {ranks.fewest_permutations(alpha)}"
+        )
+    separate = method in GRID_METHODS
+    weights = np.array([term.weight for term in terms] if separate else [1.0])
+    members = tuple(term._replace(weight=1.0) for term in terms) if separate else terms
+    # For each split: its bits, twice while they are stacked, and some eight float64 values for each kernel.
+    size = (permutations + 1) * (8 * math.ceil((len(x) + len(y)) / 32) + 64 * len(weights))
+    require_memory(size, f"permutations={permutations} of {len(x) + len(y):,} rows", 'use fewer, or method="cross"')
+    splits = relabel(members, separate, x, y, job, permutations, seed)
+    if bounded:
+        warn_if_degenerate(splits.given_sums(len(x), len(y), weights), terms, x, y, job)
+    if method == "fuse":
+        return ranks.fuse(splits, weights, len(x), len(y), alpha)
+    return ranks.aggregate(splits, weights, alpha) if method == "agg" else ranks.single(splits, alpha)
+
+
+def _by_normal_limit(terms: Terms, bounded: bool, samples: dict[str, Array], job: Job, options: Options) -> Verdict:
+    method, _, alpha, seed = options
+    x, y = samples.values()
+    x, y, job = without_linear_offset(terms, x, y, job)
+    if method == "cross":
+        estimate = normal.cross_estimate(terms, x, y, job, seed)
+    else:
+        size = paired.check_block_size(None, method, len(x), len(y))
+        paired.announce_unused_rows(method, {name: len(sample) for name, sample in samples.items()}, size, True)
+        estimate = normal.paired_estimate(terms, method, x, y, size, job, seed)
+    verdict = normal.verdict(estimate, alpha)
+    if bounded:
+        warn_if_terms_degenerate(estimate.error, terms, x, y, job)
+    if estimate.largest_z <= normal.critical_z(alpha):
+        verdict = verdict._replace(threshold=math.inf, pvalue=max(verdict.pvalue, math.nextafter(alpha, 1)))
+        warn(
+            f"with {len(x)} and {len(y)} rows the {method} test can never reject at alpha={alpha}; "
+            'use method="permutation"'
+        )
+    return verdict

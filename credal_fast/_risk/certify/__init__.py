@@ -1,0 +1,1 @@
+"""`certify`: an interval for the risk on a target sample."""

@@ -1,0 +1,145 @@
+"""`certify`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from credal_fast._arrays.convert import is_dask_array
+from credal_fast._arrays.samples import require_same_order
+from credal_fast._backends.progress import Progress
+from credal_fast._call import Call
+from credal_fast._chunked.storage import Storage
+from credal_fast._kernels.base import Kernel
+from credal_fast._mmd.bracket import require_rows
+from credal_fast._risk.certify import methods
+from credal_fast._risk.certify.certificate import Certificate
+from credal_fast._risk.certify.conclusion import conclude
+from credal_fast._risk.certify.options import check_options, compared_rows
+from credal_fast._risk.losses import as_losses, as_partial_losses
+
+
+def certify(
+    source: Any,
+    target: Any,
+    losses: Any,
+    *,
+    kernel: Kernel | None = None,
+    rkhs_norm: float | None = None,
+    kl: float | None = None,
+    loss_range: tuple[float, float] = (0, 1),
+    delta: float = 0.05,
+    side: str = "both",
+    max_risk: float | None = None,
+    method: str = "auto",
+    estimator: str = "biased",
+    slack: float = 0.0,
+    standardize: bool | None = None,
+    confidence: Any = None,
+    target_losses: Any = None,
+    adapted: bool = False,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Certificate:
+    """An interval for a model's risk on the target, from its losses on the source and the features of both.
+
+    Read the result's `.status` and `.warnings` before its numbers. docs/certify.md states the assumptions.
+
+    Parameters
+    ----------
+    source, target : samples
+        Features, with independent rows.
+    losses : array
+        One per source row, for a model that was not trained on those rows. With `kl` they are a posterior's expected
+        losses, or (draws, rows) for independent draws from it, whose Monte Carlo error is then allowed for.
+    kernel : Kernel, optional
+        A bounded kernel, by default `Gaussian()`.
+    rkhs_norm : float, optional
+        Your bound on the RKHS norm of the expected loss less a constant, for a resolved `kernel`. By default it is
+        fitted, by ridge regression on at most 1,000 source rows, and the status is "estimated".
+    kl : float, optional
+        KL(posterior ‖ prior) of a randomised model. The prior must not depend on the source rows; the posterior may.
+    loss_range : pair of floats
+        The values that the loss can take, known in advance. A loss outside is refused.
+    delta : float
+        The probability with which the interval may fail.
+    side : "both" or "upper"
+        "upper" spends all of `delta` on the upper end.
+    max_risk : float, optional
+        The highest acceptable risk, for `.decision` and `.break_even_norm`.
+    method : "auto", "reweighted", "ball" or "paper"
+        "reweighted" first weights the source toward the target, and is far tighter where they overlap. "ball" covers
+        every distribution within an MMD ball around the source. "paper" is Equation 6 to the letter. "auto" is
+        "reweighted", but "ball" with `kl`, `adapted`, a linear-time estimator or Dask arrays; `.method` says which.
+    estimator : "biased", "unbiased", "linear" or "block"
+        Of the MMD. The last two avoid quadratic time, and give a wider interval.
+    slack : float
+        The range of any part of the expected loss that `rkhs_norm` does not cover. It widens each end.
+    standardize : bool, optional
+        Whether to divide each column by its spread in the source. By default, if the kernel is automatic and has no
+        `scale` of its own.
+    confidence : pair of arrays, optional
+        The model's confidence, in [0, 1], on each source row and on each target row. It joins an automatic kernel.
+    target_losses : array, optional
+        One per target row, NaN where the row has no label. The labelled rows must be a random few. The interval then
+        comes from them alone, and the status is "audited".
+    adapted : bool
+        Whether the model was adapted on these target rows. The features must still come from a frozen encoder.
+    seed : int
+        Chooses every subsample.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0.0, 1, (800, 2)), rng.normal(0.3, 1, (800, 2))
+    >>> losses = rng.random(800) < 0.1 + 0.05 * np.tanh(source[:, 0])
+    >>> result = cf.certify(source, target, losses, max_risk=0.3)
+    >>> result.status, result.decision
+    ('estimated', 'within_tolerance')
+    """
+    options = check_options(
+        kernel=kernel,
+        rkhs_norm=rkhs_norm,
+        loss_range=loss_range,
+        delta=delta,
+        side=side,
+        max_risk=max_risk,
+        method=method,
+        estimator=estimator,
+        slack=slack,
+        standardize=standardize,
+        adapted=adapted,
+        seed=seed,
+        has_kl=kl is not None,
+        has_confidence=confidence is not None,
+        has_target_losses=target_losses is not None,
+        on_dask=is_dask_array(source) or is_dask_array(target),
+    )
+    with Call(
+        {"source": source, "target": target}, backend, threads, precision, progress, storage=Storage.CLUSTER
+    ) as call:
+        m, n = map(len, call.samples)
+        require_rows({"source": m, "target": n}, estimator, "hoeffding")
+        require_same_order(losses, "losses", source, "source")
+        require_same_order(target_losses, "target_losses", target, "target")
+        if isinstance(confidence, (tuple, list)) and len(confidence) == 2:
+            require_same_order(confidence[0], "confidence[0]", source, "source")
+            require_same_order(confidence[1], "confidence[1]", target, "target")
+        observed = as_losses(losses, m, options.loss_range, kl)
+        labelled = None
+        if target_losses is not None:
+            labelled = as_partial_losses(target_losses, n, options.loss_range, "target_losses")
+        space = compared_rows(options, call, confidence)
+        shift_job, norm_job = call.job.split(0.9, 0.1)
+        if options.method == "reweighted":
+            bound = methods.reweighted(space, observed, options, shift_job, precision)
+        else:
+            bound = (methods.ball if options.method == "ball" else methods.paper)(space, observed, options, shift_job)
+        return conclude(bound, space, observed, labelled, options, norm_job)

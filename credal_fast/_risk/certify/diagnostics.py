@@ -1,0 +1,123 @@
+"""The sentences in a result's `.warnings`. Each function gives one, or None if it finds nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from credal_fast import bounds
+from credal_fast._risk.certify.blind_spot import Imbalance
+from credal_fast._risk.certify.methods import Bound, Parts
+from credal_fast._risk.certify.options import Options
+from credal_fast._risk.norm import LossFit
+
+# Choosing the best of many penalties explains about this much of pure noise.
+_LEAST_EXPLAINED = 0.01
+# At the median bandwidth, moving a Gaussian cloud by half its typical pairwise distance gives an MMD near 0.3.
+_LARGE_MMD = 0.3
+_LARGE_UNMATCHED_MMD = 0.15
+_SMALL_EFFECTIVE_SHARE = 0.05
+_SMALL_GAP = 0.01
+_NAMED_COLUMNS = 5
+
+
+def uninformative_fit(fit: LossFit, norm: float) -> str | None:
+    if fit.explained >= _LEAST_EXPLAINED:
+        return None
+    return (
+        "The norm fit explains nothing: the features do not predict the source losses better than their mean does. "
+        f"The norm {norm:.3g} therefore says little about the model. Try confidence=, other features or target_losses=."
+    )
+
+
+def blind_spot(imbalance: Imbalance) -> str | None:
+    if imbalance.gap <= max(3 * imbalance.error, _SMALL_GAP):
+        return None
+    return (
+        "The target may lie in a blind spot: its rows sit near source rows of high loss, more than the weights "
+        "reflect. The fitted norm allows for this only roughly, and the best guess not at all. Label some target rows "
+        "(target_losses=)."
+    )
+
+
+def little_overlap(bound: Bound, m: int, n: int) -> str | None:
+    if bound.weights is None:
+        if bound.mmd - math.sqrt(1 / m + 1 / n) <= _LARGE_MMD:
+            return None
+        evidence = f"their MMD is {bound.mmd:.2g}"
+    else:
+        squares = float(np.square(bound.weights).sum())
+        # Sampling alone leaves a squared distance of at most ‖w‖² + 1/n.
+        if bound.radius**2 - squares - 1 / n > _LARGE_UNMATCHED_MMD**2:
+            evidence = f"an MMD of {bound.radius:.2g} remains after reweighting"
+        elif 1 / squares < _SMALL_EFFECTIVE_SHARE * min(m, n):
+            evidence = f"the weights rest on about {1 / squares:.0f} of {m} source rows"
+        else:
+            return None
+    return (
+        f"Source and target have little overlap: {evidence}. The source says little about the loss where it has no "
+        "rows, so label some target rows (target_losses=)."
+    )
+
+
+def vacuous(parts: Parts, options: Options, audited: bool) -> str:
+    causes = {
+        "aleatoric": "the loss that was observed",
+        "source_sampling": "the sampling error of the source losses; add source rows, or rows more like the target's",
+        "target_sampling": "the sampling error of the target; " + ("label more rows" if audited else "add rows"),
+        "shift": "the shift term, the norm times the MMD radius; label some target rows (target_losses=)",
+        "slack": "the slack",
+    }
+    largest = max(causes, key=parts._asdict().__getitem__)
+    return (
+        f"The interval is vacuous: its upper end is the top of the loss range, {options.loss_range.high:.6g}. "
+        f"Its largest part is {causes[largest]}."
+    )
+
+
+def refuted_norm(norm: float, least: float) -> str | None:
+    if norm >= least:
+        return None
+    return (
+        f"The source data refute rkhs_norm={norm:.3g}: the losses vary with the features as only a norm of at least "
+        f"{least:.3g} allows. Do not rely on an interval that assumes it."
+    )
+
+
+def unscaled_columns(columns: Sequence[Hashable]) -> str | None:
+    if not columns:
+        return None
+    named = ", ".join(map(repr, columns[:_NAMED_COLUMNS])) + (", ..." if len(columns) > _NAMED_COLUMNS else "")
+    return (
+        f"Most target rows have left the one value that the source has in column {named}. The source gives no scale "
+        "for that move, so it counts in the column's own units and may be underrated."
+    )
+
+
+def rescaled_kernel() -> str:
+    return (
+        "standardize=True has rescaled the kernel that you gave, so rkhs_norm must hold for the result's .kernel. "
+        "To fix the scaling yourself, give the kernel a scale=."
+    )
+
+
+def contradiction(audited: bounds.Interval, label_free: bounds.Interval) -> str | None:
+    if audited.lower <= label_free.upper and label_free.lower <= audited.upper:
+        return None
+    return (
+        f"The labelled target rows contradict the label-free interval [{label_free.lower:.3g}, {label_free.upper:.3g}]:"
+        " the link from features to loss has changed, the norm is too small, or the labelled rows are not a random few."
+    )
+
+
+def ball_for_dask() -> str:
+    return (
+        'Dask arrays cannot be reweighted, so this is the interval of method="ball". Where the samples overlap, a '
+        "random subsample in memory may give a narrower one."
+    )
+
+
+def no_labels() -> str:
+    return "target_losses holds only NaN, so nothing was audited and the interval is the label-free one."

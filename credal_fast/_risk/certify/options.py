@@ -1,0 +1,187 @@
+"""The options of `certify`, checked against one another, and the kernel that they lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array, to_host
+from credal_fast._arrays.device import beside, device_scope
+from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._backends.protocol import Terms
+from credal_fast._call import Call
+from credal_fast._chunked.lazy import LazyRows
+from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._kernels.families import Gaussian, Mixture, as_kernel
+from credal_fast._kernels.holdout import Holdout, hold_out, standardized
+from credal_fast._kernels.ridge import fit_rows
+from credal_fast._mmd.bracket import require_bounded
+from credal_fast._mmd.mmd import ESTIMATORS
+from credal_fast._risk.losses import LossRange, as_loss_range
+from credal_fast._risk.norm import as_norm
+
+METHODS = ("auto", "reweighted", "ball", "paper")
+
+# A quarter of the range of a probability.
+CONFIDENCE_SIGMA = 0.25
+
+
+class Options(NamedTuple):
+    """Norm, slack and tolerance are in the loss's own units."""
+
+    kernel: Kernel
+    rkhs_norm: float | None
+    loss_range: LossRange
+    delta: float
+    side: str
+    max_risk: float | None
+    method: str
+    estimator: str
+    slack: float
+    standardize: bool
+    seed: int
+    ball_for_dask: bool = False
+    """Whether "auto" would have reweighted, had the samples been local."""
+
+
+class ComparedRows(NamedTuple):
+    """The resolved kernel and the rows that it compares, the model's confidence being a last column if given."""
+
+    holdout: Holdout
+    terms: Terms
+    x: Array
+    y: Array
+    unscaled: tuple[Hashable, ...] = ()
+    """The columns that have moved, but have no spread in the source to be scaled by."""
+
+
+def check_options(
+    *,
+    kernel: Any,
+    rkhs_norm: Any,
+    loss_range: Any,
+    delta: Any,
+    side: Any,
+    max_risk: Any,
+    method: Any,
+    estimator: Any,
+    slack: Any,
+    standardize: Any,
+    adapted: Any,
+    seed: Any,
+    has_kl: bool,
+    has_confidence: bool,
+    has_target_losses: bool,
+    on_dask: bool = False,
+) -> Options:
+    kernel, loss_range, adapted = as_kernel(kernel), as_loss_range(loss_range), scalars.flag(adapted, "adapted")
+    require_bounded(kernel)
+    if rkhs_norm is not None and not kernel.resolved:
+        raise ValueError(
+            "rkhs_norm means nothing without the kernel that it refers to; give kernel= with its bandwidth too, "
+            "such as Gaussian(sigma=1.0) or an earlier result's .kernel"
+        )
+    if has_confidence and kernel.resolved:
+        raise ValueError(
+            "confidence joins an automatic kernel, and would change the resolved one that you gave; "
+            "append the confidence to both samples as a last column that your kernel covers"
+        )
+    if has_target_losses and adapted:
+        raise ValueError(
+            "target_losses cannot audit a model that was adapted on these rows (adapted=True); pass fresh target rows"
+        )
+    if max_risk is not None:
+        max_risk = scalars.real(max_risk, "max_risk")
+        if not loss_range.low <= max_risk <= loss_range.high:
+            raise ValueError(f"max_risk must lie in loss_range {tuple(loss_range)}, got {max_risk}")
+    scalars.choice(estimator, "estimator", ESTIMATORS)
+    return Options(
+        kernel,
+        None if rkhs_norm is None else as_norm(rkhs_norm),
+        loss_range,
+        scalars.probability(delta, "delta"),
+        scalars.choice(side, "side", ("both", "upper")),
+        max_risk,
+        _method(scalars.choice(method, "method", METHODS), estimator, has_kl, adapted, on_dask),
+        estimator,
+        scalars.non_negative(slack, "slack"),
+        _wants_scaling(kernel) if standardize is None else scalars.flag(standardize, "standardize"),
+        scalars.seed(seed),
+        on_dask and method == "auto" and _method(method, estimator, has_kl, adapted, False) == "reweighted",
+    )
+
+
+def _method(method: str, estimator: str, has_kl: bool, adapted: bool, on_dask: bool) -> str:
+    if has_kl:
+        obstacle = "kl: its proof needs a model that never saw the source rows"
+    elif adapted:
+        obstacle = "adapted=True: its proof needs a model that never saw the target rows"
+    elif estimator in ("linear", "block"):
+        obstacle = f"estimator={estimator!r}: it needs every pair of rows"
+    elif on_dask:
+        obstacle = "Dask arrays: its search for weights needs the source on one machine"
+    else:
+        return "reweighted" if method == "auto" else method
+    if method == "reweighted":
+        raise ValueError(f'method="reweighted" cannot take {obstacle}; use method="ball"')
+    return "ball" if method == "auto" else method
+
+
+def _wants_scaling(kernel: Kernel) -> bool:
+    return not kernel.resolved and not _has_scale(kernel)
+
+
+def _has_scale(kernel: Kernel) -> bool:
+    return kernel.scale is not None or (isinstance(kernel, Mixture) and any(map(_has_scale, kernel.kernels)))
+
+
+def compared_rows(options: Options, call: Call, confidence: Any) -> ComparedRows:
+    (x, y), columns, job = call.samples, call.columns, call.job._replace(report=None)
+    pair = None if confidence is None else _as_confidence(confidence, len(x), len(y))
+    if options.method == "reweighted":  # its proof lets the kernel depend on the features of every row
+        kernel = standardized(options.kernel, x, columns) if options.standardize else options.kernel
+        holdout = Holdout(fit_kernel(kernel, [x], columns, job), len(x), np.arange(0))
+    else:
+        holdout = hold_out(
+            options.kernel, x, columns, job, seed=options.seed, standardize=options.standardize, name="source"
+        )
+    unscaled = _moved_constants(x, y, describe(holdout.kernel, columns), columns) if options.standardize else ()
+    if pair is not None:
+        describe(holdout.kernel, columns)  # its columns must lie among the features
+        features = holdout.kernel._replace(columns=holdout.kernel.columns or range(columns.width))
+        holdout = holdout._replace(kernel=Mixture([features, Gaussian(CONFIDENCE_SIGMA, columns=[columns.width])]))
+        x, y = _with_column(x, pair[0]), _with_column(y, pair[1])
+        columns = Columns(columns.width + 1, columns.names and (*columns.names, object()))
+    return ComparedRows(holdout, describe(holdout.kernel, columns), x, y, unscaled)
+
+
+def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tuple[Hashable, ...]:
+    """The kernel's columns that hold one value in some random source rows, and another in most target rows."""
+    with device_scope(x):
+        source, target = (sample[fit_rows(len(sample), 0)] for sample in (x, y))
+        moved = to_host((source == source[0]).all(axis=0) & ((target != source[0]).mean(axis=0) > 0.5))
+    seen = {index for term in terms for index in term.columns or range(columns.width)}
+    return tuple(columns.names[i] if columns.names else i for i in np.flatnonzero(moved).tolist() if i in seen)
+
+
+def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:
+    if (not isinstance(confidence, (tuple, list)) and getattr(confidence, "ndim", 0) != 2) or len(confidence) != 2:
+        raise TypeError("confidence must be a pair of arrays: the model's confidence on source and on target rows")
+    pair = as_vector(confidence[0], "confidence[0]", m), as_vector(confidence[1], "confidence[1]", n)
+    for index, values in enumerate(pair):
+        outside = np.abs(values - 0.5) > 0.5 + 1e-6  # a float32 softmax may round just past 1
+        if outside.any():
+            row = int(outside.argmax())
+            raise ValueError(f"confidence[{index}] must hold probabilities in [0, 1], got {values[row]} in row {row}")
+    return pair
+
+
+def _with_column(sample: Array, column: Array) -> Array:
+    if isinstance(sample, LazyRows):
+        return sample.with_column(column)
+    wider = np.empty_like(sample, shape=(len(sample), sample.shape[1] + 1), order="C")
+    wider[:, :-1], wider[:, -1] = sample, beside(column, sample)
+    return wider

@@ -1,0 +1,1 @@
+"""Credal sets: all distributions within an MMD radius of the source."""

@@ -1,0 +1,328 @@
+"""`CredalSet`: all distributions within an MMD radius of the source's."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._backends.progress import Progress
+from credal_fast._backends.protocol import Job
+from credal_fast._call import Call
+from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.holdout import hold_out
+from credal_fast._mmd import bracket
+from credal_fast._risk.credal import credal_risk, detection, stress
+from credal_fast._risk.losses import as_loss_range, as_losses
+from credal_fast._risk.norm import FittedNorm, as_norm
+from credal_fast._stored import check_format
+
+_PICKLE_FORMAT = 1
+
+
+class Membership(enum.Enum):
+    """Whether a sample's distribution lies in a credal set. It has three values, so `bool()` of it raises."""
+
+    __module__ = "credal_fast"
+
+    INSIDE = "inside"
+    OUTSIDE = "outside"
+    CANNOT_TELL = "cannot_tell"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Membership has three values; compare it with Membership.INSIDE, OUTSIDE or CANNOT_TELL")
+
+
+class CredalSet:
+    """All distributions whose MMD from the distribution of `source` is at most `radius`. It keeps a copy of `source`.
+
+    Parameters
+    ----------
+    radius : float
+        An MMD, not its square. `from_target` takes it from a target sample.
+    kernel : Kernel
+        Bounded, and with its bandwidth given, since a radius means nothing without one. It must not have been chosen
+        by looking at these rows.
+    backend, threads, precision
+        These also become the defaults of the methods.
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> ball = cf.CredalSet(np.zeros(1000), 0.3, kernel=cf.Gaussian(1.0))
+    >>> [ball.membership(np.full(1000, place)).value for place in (0.1, 0.3, 1.0)]
+    ['inside', 'cannot_tell', 'outside']
+    """
+
+    __module__ = "credal_fast"
+
+    def __init__(
+        self,
+        source: Any,
+        radius: float,
+        *,
+        kernel: Kernel,
+        backend: str = "auto",
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> None:
+        kernel, radius = as_kernel(kernel), scalars.non_negative(radius, "radius")
+        bracket.require_bounded(kernel)
+        if not kernel.resolved:
+            raise ValueError(
+                f"a radius means nothing without a bandwidth, and kernel is {kernel!r}; "
+                "give sigma, or use CredalSet.from_target"
+            )
+        with Call({"source": source}, backend, threads, precision, progress) as call:
+            options = backend, threads, precision
+            self._adopt(call.samples[0].copy(), radius, kernel, call.columns, np.arange(0), 0.0, options)
+
+    @classmethod
+    def from_target(
+        cls,
+        source: Any,
+        target: Any,
+        *,
+        kernel: Kernel | None = None,
+        bound: str = "hoeffding",
+        delta: float = 0.05,
+        seed: int = 0,
+        backend: str = "auto",
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> CredalSet:
+        """The set whose radius is the upper end of `mmd_interval(source, target)` with these arguments.
+
+        It holds the target's distribution except with probability `delta / 2`, which becomes its `radius_delta`.
+        """
+        kernel = as_kernel(kernel)
+        bracket.require_bounded(kernel)
+        plan, seed = _plan(bound, delta), scalars.seed(seed)
+        with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
+            x, y = call.samples
+            bracket.require_rows({"source": len(x), "target": len(y)}, plan.estimator, bound)
+            keep = bracket.rows_needed(plan.estimator, bound)
+            held = hold_out(kernel, x, call.columns, call.job, seed=seed, name="source", keep=keep)
+            radius = bracket.bracket(describe(held.kernel, call.columns), held.rest(x), y, call.job, plan).upper
+            ball = cls.__new__(cls)
+            options = backend, threads, precision
+            ball._adopt(x.copy(), radius, held.kernel, call.columns, held.left_out, plan.delta / 2, options)
+            return ball
+
+    def _adopt(
+        self,
+        x: Array,
+        radius: float,
+        kernel: Kernel,
+        columns: Columns,
+        left_out: Array,
+        radius_delta: float,
+        options: tuple[str, int | None, str | None],
+    ) -> None:
+        self._x, self._radius, self._kernel, self._columns = x, radius, kernel, columns
+        self._left_out, self._radius_delta, self._options = left_out, radius_delta, options
+        self._terms, self._automatic = describe(kernel, columns), len(left_out) > 0
+
+    @property
+    def radius(self) -> float:
+        """The largest MMD from the source's distribution."""
+        return self._radius
+
+    @property
+    def radius_delta(self) -> float:
+        """The most probability that a radius taken from a target is too small for it; 0 for a given radius."""
+        return self._radius_delta
+
+    @property
+    def kernel(self) -> Kernel:
+        """The resolved kernel."""
+        return self._kernel
+
+    def __repr__(self) -> str:
+        return f"<CredalSet of radius {self._radius:.4g} around {len(self._x)} source rows, with {self._kernel!r}>"
+
+    def membership(
+        self,
+        Y: Any,
+        *,
+        bound: str = "hoeffding",
+        delta: float = 0.05,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> Membership:
+        """Whether the distribution that Y was drawn from lies in the set, by where its `mmd_interval` lies.
+
+        The answer is a wrong INSIDE or a wrong OUTSIDE with probability at most `delta`.
+        """
+        plan = _plan(bound, delta)
+        with self._open({"Y": Y}, backend, threads, precision, progress) as call:
+            x, (y,) = self._kept(call.job), call.samples
+            bracket.require_rows({"source": len(x), "Y": len(y)}, plan.estimator, bound)
+            ends = bracket.bracket(self._terms, x, y, call.job, plan)
+        if ends.upper <= self._radius:
+            return Membership.INSIDE
+        return Membership.OUTSIDE if ends.lower > self._radius else Membership.CANNOT_TELL
+
+    def detection_threshold(
+        self,
+        Y: Any,
+        *,
+        alpha: float = 0.05,
+        permutations: int = 999,
+        seed: int = 0,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> float:
+        """The MMD that the root of Y's unbiased estimate must exceed for a permutation test to reject at `alpha`.
+
+        It is not a radius: it shrinks as the samples grow, and a target that lies beyond it often passes the test.
+        """
+        alpha, seed = scalars.probability(alpha, "alpha"), scalars.seed(seed)
+        permutations = scalars.integer(permutations, "permutations", 1)
+        with self._open({"Y": Y}, backend, threads, precision, progress) as call:
+            x, (y,) = self._kept(call.job), call.samples
+            bracket.require_rows({"source": len(x), "Y": len(y)}, "unbiased", "hoeffding")
+            return detection.threshold(self._terms, x, y, call.job, alpha, permutations, seed)
+
+    def risk_interval(
+        self,
+        losses: Any,
+        *,
+        rkhs_norm: float | None = None,
+        kl: float | None = None,
+        loss_range: tuple[float, float] = (0, 1),
+        delta: float = 0.05,
+        slack: float = 0.0,
+        seed: int = 0,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> credal_risk.CredalRisk:
+        """Bounds on the lowest and the highest risk over the set. The result also gives them at any other radius.
+
+        The arguments are those of `certify`. `delta` includes the set's `radius_delta`, so with a radius taken from a
+        target the bounds hold that target's risk at `delta`.
+        """
+        span = as_loss_range(loss_range)
+        values = as_losses(losses, len(self._x), span, kl)
+        delta, slack = scalars.probability(delta, "delta"), scalars.non_negative(slack, "slack")
+        if delta <= self._radius_delta:
+            raise ValueError(f"delta must exceed the {self._radius_delta} that the radius has spent, got {delta}")
+        norm = None if rkhs_norm is None else as_norm(rkhs_norm)
+        if norm is not None and not isinstance(norm, FittedNorm) and self._automatic:
+            raise ValueError("rkhs_norm means nothing beside an automatic bandwidth; build the set with a given sigma")
+        request = credal_risk.Request(self._radius, self._radius_delta, norm, span, delta, slack, scalars.seed(seed))
+        with self._open({}, backend, threads, precision, progress) as call:
+            return credal_risk.over_ball(self._terms, self._rows(call.job), values, request, call.job)
+
+    def worst_case(
+        self,
+        losses: Any,
+        *,
+        smooth: bool = False,
+        tolerance: float = 1e-4,
+        max_iterations: int = 5000,
+        seed: int = 0,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> stress.Reweighting:
+        """The reweighting of the source rows, within the radius of equal weights, that has the highest mean loss.
+
+        It is a stress test that shows which rows an adversary would pick, and needs no RKHS norm. It is no bound on a
+        target's risk: it moves no mass outside these rows, and ignores sampling error.
+
+        Parameters
+        ----------
+        smooth : bool
+            Replace the losses by their kernel ridge regression, fitted on at most 1,000 rows that `seed` picks.
+            Use it for 0/1 losses, where the adversary would otherwise pick out label noise.
+        tolerance : float
+            Stop at this duality gap, as a share of the losses' range.
+        max_iterations : int
+            Each costs one float64 product with the source's Gram matrix. The result's bracket holds at any number.
+        """
+        search = stress.as_search(1, smooth, tolerance, max_iterations, seed)
+        return self._extreme(losses, search, self._open({}, backend, threads, precision, progress))
+
+    def best_case(
+        self,
+        losses: Any,
+        *,
+        smooth: bool = False,
+        tolerance: float = 1e-4,
+        max_iterations: int = 5000,
+        seed: int = 0,
+        backend: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        progress: Progress = None,
+    ) -> stress.Reweighting:
+        """As `worst_case`, for the lowest mean loss."""
+        search = stress.as_search(-1, smooth, tolerance, max_iterations, seed)
+        return self._extreme(losses, search, self._open({}, backend, threads, precision, progress))
+
+    def _extreme(self, losses: Any, search: stress.Search, call: Call) -> stress.Reweighting:
+        with call:
+            values = as_vector(losses, "losses", len(self._x))
+            return stress.extreme(self._terms, self._rows(call.job), values, self._radius, search, call.job)
+
+    def _open(
+        self,
+        samples: dict[str, Any],
+        backend: str | None,
+        threads: int | None,
+        precision: str | None,
+        progress: Progress,
+    ) -> Call:
+        """A call whose job is float32 only if the source's rows can be."""
+        own_backend, own_threads, own_precision = self._options
+        precision = own_precision if precision is None else precision
+        if precision is None and self._x.dtype == FLOAT64:
+            precision = "float64"
+        backend, threads = own_backend if backend is None else backend, own_threads if threads is None else threads
+        return Call(samples, backend, threads, precision, progress, self._columns, self._x)
+
+    def _rows(self, job: Job) -> Array:
+        if job.dtype == FLOAT64 or self._x.dtype == job.dtype:
+            return self._x
+        return Call({"source": self._x}, job.backend.name, job.threads, "float32", False).samples[0]
+
+    def _kept(self, job: Job) -> Array:
+        """The rows that did not fit the bandwidth."""
+        x = self._rows(job)
+        return x[np.delete(np.arange(len(x)), self._left_out)] if self._automatic else x
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _PICKLE_FORMAT,
+            "x": self._x,
+            "radius": self._radius,
+            "kernel": self._kernel,
+            "columns": tuple(self._columns),
+            "left_out": self._left_out,
+            "radius_delta": self._radius_delta,
+            "options": self._options,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format(state["format"], _PICKLE_FORMAT, "this CredalSet")
+        fields = {name: value for name, value in state.items() if name not in ("format", "columns")}
+        self._adopt(columns=Columns(*state["columns"]), **fields)
+
+
+def _plan(bound: str, delta: float) -> bracket.Plan:
+    return bracket.Plan("biased", scalars.choice(bound, "bound", bracket.BOUNDS), scalars.probability(delta, "delta"))
