@@ -34,7 +34,23 @@ struct Guard {
   }
 };
 
-// For a squared_l2 group whose dot products are summed in chains of `chain` features, in float32 or float64.
-Guard make_guard(const Group& group, bool float64, Index chain);
+// How far a kernel value, and MMD², may be from what direct float64 differences give.
+struct Promise {
+  double value, mmd2;
+};
+constexpr Promise kFloat32Promise{2e-5, 1e-6}, kFloat64Promise{1e-11, 1e-12};
+
+// An arithmetic's error in s, per unit of N, and the promise that it has to keep.
+struct ExpansionError {
+  double worst;  // E
+  double typical;
+  Promise promise;
+};
+
+// Of dot products that are summed in floating point, in chains of `chain` features.
+ExpansionError float_error(bool float64, Index width, Index chain);
+
+// For a squared_l2 group.
+Guard make_guard(const Group& group, const ExpansionError& error);
 
 }  // namespace credal_fast::detail

@@ -3,16 +3,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "common/checks.hpp"
+#include "common/families.hpp"
 
 namespace credal_fast {
 namespace {
 
+using detail::is_positive;
 using detail::require;
-
-constexpr int kMaxDegree = 1024;
-
-bool is_positive(double value) { return std::isfinite(value) && value > 0; }
 
 // Within these limits a length and its reciprocal are normal numbers, with room for every digit of a difference.
 void require_length(double length) {
@@ -20,7 +17,6 @@ void require_length(double length) {
 }
 
 void check(const Kernel::Term& term) {
-  using Family = Kernel::Family;
   require(is_positive(term.weight), "a term's weight must be positive and finite, got ", term.weight);
   require(is_positive(term.sigma), "sigma must be positive and finite, got ", term.sigma);
   if (term.scale.empty()) require_length(term.sigma);
@@ -31,17 +27,7 @@ void check(const Kernel::Term& term) {
   for (Index column : term.columns) require(column >= 0, "columns must not be negative, got ", column);
   require(term.columns.empty() || term.scale.empty() || term.columns.size() == term.scale.size(), "scale has ",
           term.scale.size(), " entries for ", term.columns.size(), " columns");
-  if (term.family == Family::matern) {
-    require(term.shape == 0.5 || term.shape == 1.5 || term.shape == 2.5, "nu must be 0.5, 1.5 or 2.5, got ",
-            term.shape);
-  } else if (term.family == Family::rational_quadratic) {
-    require(is_positive(term.shape), "alpha must be positive and finite, got ", term.shape);
-  } else if (term.family == Family::polynomial) {
-    require(term.shape >= 1 && term.shape <= kMaxDegree && term.shape == std::floor(term.shape),
-            "degree must be a whole number from 1 to ", kMaxDegree, ", got ", term.shape);
-    require(is_positive(term.gamma), "gamma must be positive and finite, got ", term.gamma);
-    require(std::isfinite(term.coef0), "coef0 must be finite, got ", term.coef0);
-  }
+  detail::rules_of(term).check(term);
 }
 
 Kernel single(Kernel::Family family, double sigma, double shape = 0, double gamma = 1, double coef0 = 0) {

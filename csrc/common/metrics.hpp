@@ -1,6 +1,8 @@
 // A metric reduces two rows to one number s, feature by feature. Each feature has a multiplier m.
 #pragma once
 
+#include <cmath>
+
 #include "common/inline.hpp"
 
 namespace credal_fast::detail {
@@ -11,6 +13,50 @@ enum class Metric {
   dot,         // sum of (m a) (m b)
 };
 
+template <Metric M>
+struct MetricTag {
+  static constexpr Metric value = M;
+};
+
+// Calls visit(MetricTag<metric>()), so that a loop over a tile is dispatched once.
+template <class Visit>
+CF_INLINE void visit_metric(Metric metric, Visit&& visit) {
+  switch (metric) {
+    case Metric::squared_l2:
+      return visit(MetricTag<Metric::squared_l2>());
+    case Metric::l1:
+      return visit(MetricTag<Metric::l1>());
+    case Metric::dot:
+      return visit(MetricTag<Metric::dot>());
+  }
+}
+
+// Whether s depends on a - b alone.
+CF_INLINE constexpr bool is_distance(Metric metric) {
+  switch (metric) {
+    case Metric::squared_l2:
+    case Metric::l1:
+      return true;
+    case Metric::dot:
+      return false;
+  }
+  return false;
+}
+
+// s grows as this power of the rows' scale.
+CF_INLINE constexpr int degree_of(Metric metric) {
+  switch (metric) {
+    case Metric::squared_l2:
+    case Metric::dot:
+      return 2;
+    case Metric::l1:
+      return 1;
+  }
+  return 0;
+}
+
+inline double to_length(Metric metric, double s) { return degree_of(metric) == 2 ? std::sqrt(s) : s; }
+
 // One feature's step, where all multipliers are 1. Math supplies abs for V, a scalar or a vector.
 template <Metric M, class Math, class V>
 CF_INLINE V metric_step(V sum, V a, V b) {
@@ -19,6 +65,7 @@ CF_INLINE V metric_step(V sum, V a, V b) {
   } else if constexpr (M == Metric::l1) {
     return sum + Math::abs(a - b);
   } else {
+    static_assert(M == Metric::squared_l2);
     return sum + (a - b) * (a - b);
   }
 }
@@ -31,6 +78,7 @@ CF_INLINE V metric_step(V sum, V a, V b, V m) {
   } else if constexpr (M == Metric::l1) {
     return sum + Math::abs(a - b) * m;
   } else {
+    static_assert(M == Metric::squared_l2);
     const V difference = (a - b) * m;
     return sum + difference * difference;
   }

@@ -9,7 +9,6 @@
 namespace credal_fast::detail {
 namespace {
 
-using Family = Kernel::Family;
 using Term = Kernel::Term;
 
 // Bandwidths further apart get a pass each, so that no s overflows while a wide stage still cares about it.
@@ -21,20 +20,12 @@ constexpr double kFurthestHeavyTail = 1e135;
 // Wider rows have so many partial sums that float32 no longer bounds the expansion's error usefully.
 constexpr Index kWidestFloat32Row = 8192;
 
-Metric metric_of(Family family) {
-  if (family == Family::polynomial) return Metric::dot;
-  return family == Family::laplacian ? Metric::l1 : Metric::squared_l2;
-}
+bool has_bandwidth(const Term& term) { return rules_of(term).unit == Unit::bandwidth; }
 
-bool has_bandwidth(const Term& term) { return term.family != Family::energy && term.family != Family::polynomial; }
-
-// With a smaller alpha the kernel is 1 at any distance.
-bool has_heavy_tail(const Term& term) {
-  return term.family == Family::rational_quadratic && term.shape < 0.05 && term.shape > 1e-16;
-}
+bool has_heavy_tail(const Term& term) { return rules_of(term).has_heavy_tail && rules_of(term).has_heavy_tail(term); }
 
 bool can_share_pass(const Term& first, const Term& term) {
-  return metric_of(first.family) == metric_of(term.family) && has_bandwidth(first) == has_bandwidth(term) &&
+  return rules_of(first).metric == rules_of(term).metric && rules_of(first).unit == rules_of(term).unit &&
          first.columns == term.columns && first.scale == term.scale &&
          (!has_bandwidth(term) || std::max(term.sigma / first.sigma, first.sigma / term.sigma) <= kWidestSigmaRatio);
 }
@@ -49,48 +40,27 @@ double unit_from_data(const Term& term, const Group& group, Index count, const s
   return widest > 0 ? std::ldexp(1.0, std::max(std::ilogb(widest), -1000)) : 1;
 }
 
-// The length at which the group's s is 1. It makes the factor of a leading exponential stage exactly 1.
-double unit_from_bandwidth(const Term& first) {
-  return first.sigma * (first.family == Family::laplacian ? 1 / kLog2E : std::sqrt(2 / kLog2E));
-}
-
-Stage make_stage(const Term& term, const Term& first, double unit) {
-  const double ratio = first.sigma / term.sigma;
-  const double half_square = ratio * ratio / kLog2E;  // d² / (2 sigma²) per unit of s
-  switch (term.family) {
-    case Family::laplacian:
-      return {Profile::exponential, term.weight, ratio, 0, 0};
-    case Family::matern: {
-      const Profile profile = term.shape == 0.5   ? Profile::matern12
-                              : term.shape == 1.5 ? Profile::matern32
-                                                  : Profile::matern52;
-      return {profile, term.weight, 4 * term.shape * half_square, 0, 0};
-    }
-    case Family::energy:
-      return {Profile::root, -term.weight * unit, 1, 0, 0};
-    case Family::polynomial:
-      return {Profile::power, term.weight, term.gamma, term.shape, term.coef0};
-    case Family::rational_quadratic:
-      // Outside these limits the kernel is the constant 1, or the Gaussian, to the last bit.
-      if (const double alpha = std::max(term.shape, 1e-100); alpha < 1e17) {
-        return {alpha == 1 ? Profile::cauchy : Profile::rational_quadratic, term.weight, half_square / alpha, alpha, 0};
-      }
-      [[fallthrough]];
-    case Family::gaussian:
-      break;
+// The length at which the group's s is 1. From a bandwidth, it makes the factor of a leading exponential stage
+// exactly 1.
+double unit_of(const Term& first, const Group& group, Index count, const std::vector<double>& half_ranges) {
+  switch (rules_of(first).unit) {
+    case Unit::bandwidth:
+      return first.sigma * to_length(group.metric, degree_of(group.metric) / kLog2E);
+    case Unit::data:
+      return unit_from_data(first, group, count, half_ranges);
+    case Unit::none:
+      return 1;
   }
-  return {Profile::exponential, term.weight, ratio * ratio, 0, 0};
+  __builtin_unreachable();
 }
 
 bool within(double value, double range) { return std::abs(value) <= range && std::abs(value) >= 1 / range; }
 
 bool fits_float32(const Group& group) {
   // Dot products cannot be centred, so an offset would cancel in them and again in MMD².
-  if (group.metric == Metric::dot || group.width() > kWidestFloat32Row) return false;
+  if (!is_distance(group.metric) || group.width() > kWidestFloat32Row) return false;
   for (const Stage& stage : group.stages) {
     if (!within(stage.weight, 1e12)) return false;
-    // A small alpha still tells distances apart where their squares overflow.
-    if (stage.profile == Profile::rational_quadratic && (stage.shape < 0.5 || stage.shape > 1e9)) return false;
   }
   return std::all_of(group.multipliers.begin(), group.multipliers.end(),
                      [](double multiplier) { return within(multiplier, kMultiplierRange); });
@@ -118,7 +88,7 @@ bool Plan::is_plain_gaussian() const {
 
 bool plan_depends_on_data(const Kernel& kernel) {
   return std::any_of(kernel.terms().begin(), kernel.terms().end(),
-                     [](const Term& term) { return term.family == Family::energy || has_heavy_tail(term); });
+                     [](const Term& term) { return rules_of(term).unit == Unit::data || has_heavy_tail(term); });
 }
 
 Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges) {
@@ -136,10 +106,8 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
       }
       require(term.scale.empty() || static_cast<Index>(term.scale.size()) == count, "the kernel's scale has ",
               term.scale.size(), " entries for ", count, " columns");
-      Group group{metric_of(term.family), term.columns, {}, {}, {}};
-      const double unit = has_bandwidth(term)             ? unit_from_bandwidth(term)
-                          : term.family == Family::energy ? unit_from_data(term, group, count, ranges)
-                                                          : 1;
+      Group group{rules_of(term).metric, has_bandwidth(term), term.columns, {}, {}, {}};
+      const double unit = unit_of(term, group, count, ranges);
       group.multipliers.assign(count, 1 / unit);
       for (std::size_t k = 0; k < term.scale.size(); ++k) {
         group.multipliers[k] = std::min(1 / (unit * term.scale[k]), std::numeric_limits<double>::max());
@@ -153,16 +121,29 @@ Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges)
               "a rational quadratic kernel with alpha = ", term.shape, " needs rows within ", kFurthestHeavyTail,
               " bandwidths of each other; use a larger sigma or alpha");
     }
-    plan.groups[g].stages.push_back(make_stage(term, *firsts[g], units[g]));
+    const FamilyRules& rules = rules_of(term);
+    const Stage stage = rules.stage(term, {units[g], firsts[g]->sigma / term.sigma});
+    plan.needs_float64 |= rules.needs_float64 && rules.needs_float64(stage);
+    plan.groups[g].stages.push_back(stage);
     plan.groups[g].terms.push_back(&term - kernel.terms().data());
     plan.bounded &= has_bandwidth(term) && term.weight <= 1e12;
   }
-  plan.needs_float64 = !std::all_of(plan.groups.begin(), plan.groups.end(), fits_float32);
+  plan.needs_float64 |= !std::all_of(plan.groups.begin(), plan.groups.end(), fits_float32);
   return plan;
 }
 
+Metric metric_of(Distance distance) {
+  switch (distance) {
+    case Distance::euclidean:
+      return Metric::squared_l2;
+    case Distance::manhattan:
+      return Metric::l1;
+  }
+  refuse("unknown distance ", static_cast<int>(distance));
+}
+
 Plan make_distance_plan(Metric metric, const std::vector<double>& half_ranges) {
-  Group group{metric, {}, {}, {{Profile::identity, 1, 1, 0, 0}}, {0}};
+  Group group{metric, false, {}, {}, {{Profile::identity, 1, 1, 0, 0}}, {0}};
   const auto width = static_cast<Index>(half_ranges.size());
   const double unit = unit_from_data(Term(), group, width, half_ranges);
   // Raw differences use the exponent range best when one far outlier sets the unit.
@@ -174,7 +155,8 @@ double group_value(const Group& group, double s) {
   double value = 0;
   for (const Stage& stage : group.stages) {
     visit_profile(stage.profile, [&](auto tag) {
-      value += stage.weight * profile_value<tag.value, ScalarMath>(stage.factor * s, stage.shape, stage.offset);
+      value +=
+          stage.weight * Formula<tag.value>::template value<ScalarMath>(stage.factor * s, stage.shape, stage.offset);
     });
   }
   return value;

@@ -4,14 +4,14 @@
 #include <functional>
 #include <vector>
 
-#include "common/metrics.hpp"
-#include "common/profiles.hpp"
-#include "credal_fast/kernel.hpp"
+#include "common/families.hpp"
+#include "credal_fast/mmd.hpp"
 
 namespace credal_fast::detail {
 
 struct Group {
   Metric metric;
+  bool has_bandwidth;
   std::vector<Index> columns;       // empty: all
   std::vector<double> multipliers;  // one per column in use; they bring s to the order of 1
   std::vector<Stage> stages;
@@ -41,7 +41,9 @@ using HalfRanges = std::function<std::vector<double>()>;
 Plan make_plan(const Kernel& kernel, Index width, const HalfRanges& half_ranges);
 bool plan_depends_on_data(const Kernel& kernel);
 
-// The plan whose values are s itself. A distance is s (l1) or its root (squared_l2), over the common multiplier.
+Metric metric_of(Distance distance);
+
+// The plan whose values are s itself. A distance is to_length(s), over the common multiplier.
 Plan make_distance_plan(Metric metric, const std::vector<double>& half_ranges);
 
 // The group's kernel value at s, in scalar float64.

@@ -24,13 +24,13 @@ template <class T>
 struct Pass : Group {
   explicit Pass(Group group) : Group(std::move(group)), typed_multipliers(multipliers.begin(), multipliers.end()) {
     common_multiplier = has_common_multiplier();
-    route = metric == Metric::dot ? Route::dots : Route::differences;
+    route = is_distance(metric) ? Route::differences : Route::dots;
     if (metric != Metric::squared_l2) return;
-    guard = make_guard(*this, std::is_same_v<T, double>, chain);
+    guard = make_guard(*this, float_error(std::is_same_v<T, double>, width(), chain));
     // A profile with a kink at 0 distrusts all near pairs. Shorter chains make those fewer; in few dimensions they
     // remain so many that differences are faster.
     const bool kinked = guard.safe_norm == 0;
-    if (kinked) guard = make_guard(*this, std::is_same_v<T, double>, chain = kLongestChain / 2);
+    if (kinked) guard = make_guard(*this, float_error(std::is_same_v<T, double>, width(), chain = kLongestChain / 2));
     if (guard.usable && !(kinked && width() <= 8)) route = Route::expansion;
   }
 
@@ -94,15 +94,15 @@ auto with_engine(const Kernel& kernel, MatrixView x, MatrixView y, const Options
 template <class T>
 std::vector<double> diagonal_values(const Engine<T>& engine, const Rows& x) {
   double constant = 0;
-  for (const Pass<T>& pass : engine.passes) constant += pass.metric == Metric::dot ? 0 : group_value(pass, 0);
+  for (const Pass<T>& pass : engine.passes) constant += is_distance(pass.metric) ? group_value(pass, 0) : 0;
   std::vector<double> values(x.count(), constant);
   Buffer<T> scratch;
   for (const Pass<T>& pass : engine.passes) {
-    for (Index i = 0; pass.metric == Metric::dot && i < x.count(); ++i) {
+    for (Index i = 0; !is_distance(pass.metric) && i < x.count(); ++i) {
       const T* row;
       x.fetch(pass, i, 1, &row, scratch);
       values[i] +=
-          group_value(pass, engine.kernels().pair(Metric::dot, row, row, pass.multipliers.data(), pass.width()));
+          group_value(pass, engine.kernels().pair(pass.metric, row, row, pass.multipliers.data(), pass.width()));
     }
   }
   return values;

@@ -65,14 +65,13 @@ class Pull final : public Reduction<T> {
     for (int i = 0; i < task.rows; ++i) result_.values[task.row + i] += partial[i];
     for (std::size_t p = 0; p < engine_.passes.size(); ++p) {
       const Pass<T>& pass = engine_.passes[p];
-      const double power = pass.metric == Metric::squared_l2 ? -2
-                           : pass.metric == Metric::l1       ? -1
-                                                             : 1;  // of sigma in s
+      // For a distance, this is the power of sigma in s.
+      const double power = is_distance(pass.metric) ? -degree_of(pass.metric) : 1;
       for (int i = 0; i < task.rows; ++i) {
         const double* pull = partial + starts_[p] + kTileRows + i * stride(pass);
         double* row = result_.rows.data() + (task.row + i) * width_;
         for (Index k = 0; k < pass.width(); ++k) row[pass.column(k)] += power * pass.multipliers[k] * pull[k];
-        if (pass.metric == Metric::dot || pass.stages[0].profile == Profile::root) continue;  // no bandwidth
+        if (!pass.has_bandwidth) continue;
         for (Index term : pass.terms) {
           result_.log_sigmas[(task.row + i) * terms_ + term] += power * partial[kTileRows * (1 + term) + i];
         }

@@ -6,8 +6,7 @@
 
 #include <cstdint>
 
-#include "common/metrics.hpp"
-#include "common/profiles.hpp"
+#include "common/families.hpp"
 
 namespace credal_fast::detail {
 

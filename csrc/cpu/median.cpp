@@ -143,7 +143,7 @@ class Selection {
 double median_distance(MatrixView x, Distance distance, const Options& options) {
   using namespace detail;
   check_sample(x, "x", options);
-  const Metric metric = distance == Distance::euclidean ? Metric::squared_l2 : Metric::l1;
+  const Metric metric = metric_of(distance);
   const Engine<double> engine(make_distance_plan(metric, half_ranges({x}, options)), use_instruction_set());
   const Index rows = x.rows(), pairs = rows * (rows - 1) / 2;
   const bool stored = pairs <= kMostKept;
@@ -172,9 +172,7 @@ double median_distance(MatrixView x, Distance distance, const Options& options) 
     };
     middle = Selection(pass, pinned.threads).middle(pairs, kMostKept);
   }
-  const auto length = [&](double s) {
-    return (metric == Metric::l1 ? s : std::sqrt(s)) / engine.passes[0].multipliers[0];
-  };
+  const auto length = [&](double s) { return to_length(metric, s) / engine.passes[0].multipliers[0]; };
   return checked_finite((length(middle.first) + length(middle.second)) / 2);
 }
 

@@ -134,7 +134,7 @@ double mmd2(MatrixView x, MatrixView y, const Kernel& kernel, const Estimate& es
 double median_distance(MatrixView x, Distance distance, const Options& options) {
   Run run(options, x, "x");
   check_input(run, x, "x");
-  return select_median(run, x, distance == Distance::manhattan ? Metric::l1 : Metric::squared_l2);
+  return select_median(run, x, detail::metric_of(distance));
 }
 
 }  // namespace credal_fast::cuda

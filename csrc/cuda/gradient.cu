@@ -35,7 +35,7 @@ class Pull {
     const DeviceGroup group = plan.groups[tile.group];
     const Stage* stages = plan.stages + group.first_stage;
     // The power of the bandwidth in s. Slopes are kept relative to the largest weight, which may be of any size.
-    const double power = group.metric == Metric::squared_l2 ? -2 : group.metric == Metric::l1 ? -1 : 0;
+    const double power = -detail::degree_of(group.metric);
     double unit = DBL_MIN;
     for (int i = 0; i < group.stages; ++i) unit = fmax(unit, fabs(stages[i].weight));
 
@@ -51,16 +51,16 @@ class Pull {
       const Stage stage = stages[index];
       T sums[kTogether][R] = {};
       differentiate(stage, static_cast<T>(stage.weight / unit * stage.factor), s, w, slopes, sums[0], sums[1]);
-      const bool has_bandwidth = power != 0 && stage.profile != detail::Profile::root;
       const Index column = own_column() == 0 ? 0 : 1 + plan.terms[group.first_stage + index];
-      commit(arguments, strip, sums, has_bandwidth ? 2 : 1, column, stage.weight * (own_column() == 0 ? 1 : power), 1);
+      commit(arguments, strip, sums, group.has_bandwidth ? 2 : 1, column,
+             stage.weight * (own_column() == 0 ? 1 : power), 1);
     }
 
     const T* x = arguments.x + strip.first_row * plan.width + group.first_feature * S::kTile;
     const T* y = arguments.y + tile.first_column * plan.width + group.first_feature * S::kTile;
     for (int first = 0; first < group.width; first += kTogether) {
       T sums[kTogether][R] = {};
-      visit_metric<T>(group.metric, [&](auto metric) {
+      visit_metric_in<T>(group.metric, [&](auto metric) {
         CF_UNROLL
         for (int c = 0; c < kTogether; ++c) {
           const Index offset = Index{smaller(first + c, group.width - 1)} * S::kTile;
@@ -70,10 +70,7 @@ class Pull {
       const int k = group.first_feature + smaller(first + own_column(), group.width - 1);
       const double m = plan.multipliers[k];
       commit(arguments, strip, sums, group.width - first, 1 + arguments.terms + plan.columns[k],
-             group.metric == Metric::l1    ? 1
-             : group.metric == Metric::dot ? m
-                                           : 4 * m,
-             unit * m);
+             pull_factor(group.metric, m), unit * m);
     }
   }
 
@@ -84,6 +81,19 @@ class Pull {
     return arguments.partials + strip.slot * arguments.columns * S::kTile;
   }
   static CF_DEVICE int own_column() { return threadIdx.x / S::kTile; }
+
+  // What the sums of pull() lack, apart from one multiplier.
+  static CF_DEVICE double pull_factor(Metric metric, double m) {
+    switch (metric) {
+      case Metric::squared_l2:
+        return 4 * m;
+      case Metric::l1:
+        return 1;
+      case Metric::dot:
+        return m;
+    }
+    return 0;
+  }
 
   // Adds to the slopes, and to the rows' sums of w f(z) and of w z f'(z).
   static CF_DEVICE void differentiate(const Stage& stage, T slope_factor, const typename S::Values& s,
@@ -98,7 +108,8 @@ class Pull {
         for (int i = 0; i < R * R; ++i) {
           T z = w[i] == 0 ? 0 : factor * s[i];
           if constexpr (kProfile != detail::Profile::power) z = smaller(z, T(sizeof(T) == 4 ? 1e37 : 1e307));
-          const auto [value, slope] = detail::profile_with_slope<kProfile, DeviceMath>(z, shape, offset);
+          const T value = detail::Formula<kProfile>::template value<DeviceMath>(z, shape, offset);
+          const T slope = detail::Formula<kProfile>::template slope<DeviceMath>(z, value, shape, offset);
           values[i / R] += w[i] * value;
           elasticities[i / R] += w[i] * (z * slope);
           slopes[i] += w[i] * slope_factor * slope;
@@ -121,6 +132,7 @@ class Pull {
       } else if constexpr (M == Metric::l1) {
         sums[i / R] += left > right ? slopes[i] : left < right ? -slopes[i] : 0;
       } else {
+        static_assert(M == Metric::dot);
         sums[i / R] += slopes[i] * right;
       }
     }

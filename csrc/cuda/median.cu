@@ -105,7 +105,7 @@ double select_median(Run& run, const MatrixView& x, Metric metric) {
   if (count == 0) return 0;
   const auto distance = [&](Bits rank) {
     const double s = selection.at_rank(rank);
-    return (metric == Metric::l1 ? s : std::sqrt(s)) / plan.host.groups[0].multipliers[0];
+    return detail::to_length(metric, s) / plan.host.groups[0].multipliers[0];
   };
   const double low = distance((count - 1) / 2), high = distance(count / 2);
   const double median = high < 1e300 ? (low + high) / 2 : low / 2 + high / 2;

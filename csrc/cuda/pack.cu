@@ -22,11 +22,11 @@ constexpr float kPaddingNorm = 1e30f;  // keeps padding from looking close to an
 //    4  for the product of the two low parts, which is left out
 //    4  for keeping 23 bits of each centred value
 // and then one rounded addition per instruction of a chain, and one per chain.
-detail::Guard tensor_core_guard(detail::Group group) {
+detail::Guard tensor_core_guard(const detail::Group& group) {
   const Index width = group.width();
   const Index roundings = 32 + ceil_div(std::min<Index>(width, kChain), kMmaDepth) + ceil_div(width, kChain);
-  group.multipliers.resize(roundings);  // a row whose one plain chain rounds as often
-  return detail::make_guard(group, false, roundings);
+  // As for a row whose one plain chain rounds as often.
+  return detail::make_guard(group, detail::float_error(false, roundings, roundings));
 }
 
 // A power of two that brings the narrowest bandwidth to 64 or a little more. Float16 then resolves 2^-31 bandwidths and

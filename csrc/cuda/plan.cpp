@@ -38,7 +38,7 @@ Prepared prepare(Run& run, detail::Plan plan, bool float64) {
     const bool common = group.metric == Metric::squared_l2 && group.has_common_multiplier();
     groups.push_back({group.metric, static_cast<int>(columns.size()), static_cast<int>(group.width()),
                       static_cast<int>(stages.size()), static_cast<int>(group.stages.size()), group.columns.empty(),
-                      common ? group.multipliers[0] * group.multipliers[0] : 0});
+                      group.has_bandwidth, common ? group.multipliers[0] * group.multipliers[0] : 0});
     stages.insert(stages.end(), group.stages.begin(), group.stages.end());
     terms.insert(terms.end(), group.terms.begin(), group.terms.end());
     for (Index k = 0; k < group.width(); ++k) {

@@ -15,7 +15,7 @@ struct DeviceGroup {
   Metric metric;
   int first_feature, width;
   int first_stage, stages;
-  bool has_all_columns;
+  bool has_all_columns, has_bandwidth;
   double common_factor;  // if not 0, s is this times the sum over unscaled features
 };
 

@@ -34,21 +34,12 @@ CF_DEVICE const T* multipliers_of(const DevicePlan& plan, const DeviceGroup& gro
   }
 }
 
-template <Metric M>
-struct MetricTag {
-  static constexpr Metric value = M;
-};
-
 // Calls visit(MetricTag<metric>()). A plan never asks for dot products in float32.
 template <class T, class Visit>
-CF_DEVICE void visit_metric(Metric metric, Visit&& visit) {
-  if (metric == Metric::squared_l2) {
-    visit(MetricTag<Metric::squared_l2>());
-  } else if (metric == Metric::l1) {
-    visit(MetricTag<Metric::l1>());
-  } else if constexpr (sizeof(T) == 8) {
-    visit(MetricTag<Metric::dot>());
-  }
+CF_DEVICE void visit_metric_in(Metric metric, Visit&& visit) {
+  detail::visit_metric(metric, [&](auto tag) {
+    if constexpr (sizeof(T) == 8 || detail::is_distance(decltype(tag)::value)) visit(tag);
+  });
 }
 
 template <class T, int Count>
@@ -67,7 +58,7 @@ CF_DEVICE void add_stage(const Stage& stage, const T (&s)[Count], T (&values)[Co
     if constexpr (sizeof(T) == 8 || kProfile != detail::Profile::power) {
       CF_UNROLL
       for (int i = 0; i < Count; ++i) {
-        values[i] += weight * detail::profile_value<kProfile, DeviceMath>(factor * s[i], shape, offset);
+        values[i] += weight * detail::Formula<kProfile>::template value<DeviceMath>(factor * s[i], shape, offset);
       }
     }
   });

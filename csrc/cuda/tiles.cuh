@@ -196,7 +196,7 @@ CF_DEVICE void difference_tile(Stager<S>& stager, const DevicePlan& plan, const 
   const auto factor = static_cast<T>(group.common_factor);
   stager.sweep(group.width, now, next, s, [&](const T* x, const T* y, int first, int count, typename S::Values& sums) {
     if (factor != 0) return add_features<S, Metric::squared_l2, false>(x, y, multipliers, count, sums);
-    visit_metric<T>(group.metric, [&](auto metric) {
+    visit_metric_in<T>(group.metric, [&](auto metric) {
       add_features<S, decltype(metric)::value, true>(x, y, multipliers + first, count, sums);
     });
   });

@@ -6,25 +6,13 @@
 
 #include <exception>
 #include <stdexcept>
-#include <string>
 #include <string_view>
 
-#include "credal_fast/kernel.hpp"
+#include "common/families.hpp"
 
 namespace credal_fast::python {
 
 namespace py = pybind11;
-
-inline Kernel::Family to_family(std::string_view name) {
-  using Family = Kernel::Family;
-  if (name == "gaussian") return Family::gaussian;
-  if (name == "laplacian") return Family::laplacian;
-  if (name == "matern") return Family::matern;
-  if (name == "rational_quadratic") return Family::rational_quadratic;
-  if (name == "energy") return Family::energy;
-  if (name == "polynomial") return Family::polynomial;
-  throw std::invalid_argument("unknown kernel family " + std::string(name));
-}
 
 // From a tuple of credal_fast._backends.protocol.Term.
 inline Kernel to_kernel(const py::tuple& terms) {
@@ -32,8 +20,9 @@ inline Kernel to_kernel(const py::tuple& terms) {
   for (py::handle item : terms) {
     const auto fields = item.cast<py::tuple>();
     const auto number = [&](int i) { return fields[i].cast<double>(); };
-    converted.push_back({to_family(fields[0].cast<std::string_view>()), number(1), number(2), number(3), number(4),
-                         number(5), fields[6].is_none() ? std::vector<Index>() : fields[6].cast<std::vector<Index>>(),
+    converted.push_back({detail::family_named(fields[0].cast<std::string_view>()), number(1), number(2), number(3),
+                         number(4), number(5),
+                         fields[6].is_none() ? std::vector<Index>() : fields[6].cast<std::vector<Index>>(),
                          fields[7].is_none() ? std::vector<double>() : fields[7].cast<std::vector<double>>()});
   }
   return Kernel(std::move(converted));

@@ -38,14 +38,13 @@ __attribute__((noinline)) void differences_with(const Operands<T>& operands, con
 
 template <class T>
 void differences(Metric metric, const Operands<T>& operands, const T* multipliers, bool common, T* tile) {
-  if (metric == Metric::l1) {
-    // The multiplication rides on the addition, so a common multiplier saves nothing.
-    differences_with<T, Metric::l1, false>(operands, multipliers, tile);
-  } else if (common) {
-    differences_with<T, Metric::squared_l2, true>(operands, multipliers, tile);
-  } else {
-    differences_with<T, Metric::squared_l2, false>(operands, multipliers, tile);
+  // In l1 the multiplication rides on the addition, so a common multiplier saves nothing.
+  if (metric == Metric::squared_l2 && common) {
+    return differences_with<T, Metric::squared_l2, true>(operands, multipliers, tile);
   }
+  visit_metric(metric, [&](auto tag) {
+    if constexpr (is_distance(tag.value)) differences_with<T, tag.value, false>(operands, multipliers, tile);
+  });
 }
 
 template <class T, Metric M>
@@ -77,9 +76,10 @@ CF_INLINE double pair_with(const T* a, const T* b, const double* multipliers, st
 
 template <class T>
 double pair(Metric metric, const T* a, const T* b, const double* multipliers, std::int64_t width) {
-  if (metric == Metric::squared_l2) return pair_with<T, Metric::squared_l2>(a, b, multipliers, width);
-  if (metric == Metric::l1) return pair_with<T, Metric::l1>(a, b, multipliers, width);
-  return pair_with<T, Metric::dot>(a, b, multipliers, width);
+  double s = 0;
+  visit_metric(metric,
+               [&](auto tag) __attribute__((always_inline)) { s = pair_with<T, tag.value>(a, b, multipliers, width); });
+  return s;
 }
 
 }  // namespace credal_fast::detail::CF_ISA

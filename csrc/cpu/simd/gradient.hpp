@@ -25,9 +25,9 @@ __attribute__((noinline)) void differentiate_with(const Stage& stage, const Deri
       Panel z = load_panel(d.s + i * kStride + j) * factor;
       // An infinite distance times its slope of 0 would be NaN.
       if constexpr (P != Profile::power) z = Math<T>::min(z, T(sizeof(T) == 4 ? 1e37 : 1e307));
-      const ValueAndSlope<Panel> f = profile_with_slope<P, Math<T>>(z, shape, offset);
-      const Panel w = load_panel(weights + j), slope = f.slope * w;
-      values = values + f.value * w;
+      const Panel value = Formula<P>::template value<Math<T>>(z, shape, offset), w = load_panel(weights + j);
+      const Panel slope = Formula<P>::template slope<Math<T>>(z, value, shape, offset) * w;
+      values = values + value * w;
       stretches = stretches + slope * z;
       T* to = d.slopes + i * kStride + j;
       const Panel slopes = d.accumulate ? slope * slope_factor + load_panel(to) : slope * slope_factor;
@@ -48,6 +48,7 @@ template <class T, Metric M>
 CF_INLINE void pull_with(const Operands<T>& operands, const T* multipliers, const T* slopes, double* out,
                          std::int64_t out_stride) {
   const auto pull = [](Vec<T> slope, Vec<T> difference) __attribute__((always_inline)) {
+    static_assert(M == Metric::squared_l2 || M == Metric::l1);
     if constexpr (M == Metric::squared_l2) return slope * difference;
     return (difference > T(0) ? slope : Vec<T>{}) - (difference < T(0) ? slope : Vec<T>{});
   };
@@ -72,8 +73,9 @@ CF_INLINE void pull_with(const Operands<T>& operands, const T* multipliers, cons
 template <class T>
 void pull_differences(Metric metric, const Operands<T>& operands, const T* multipliers, const T* slopes, double* out,
                       std::int64_t out_stride) {
-  if (metric == Metric::l1) return pull_with<T, Metric::l1>(operands, multipliers, slopes, out, out_stride);
-  pull_with<T, Metric::squared_l2>(operands, multipliers, slopes, out, out_stride);
+  visit_metric(metric, [&](auto tag) {
+    if constexpr (is_distance(tag.value)) pull_with<T, tag.value>(operands, multipliers, slopes, out, out_stride);
+  });
 }
 
 }  // namespace credal_fast::detail::CF_ISA

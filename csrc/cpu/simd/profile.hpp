@@ -11,7 +11,7 @@ CF_INLINE void profile_batch(const T (&parameters)[4], const T* s, bool accumula
   const auto [weight, factor, shape, offset] = parameters;
   Batch<T, N> batch;
   CF_UNROLL for (int b = 0; b < N; ++b) batch.v[b] = load(s + b * kLanes<T>);
-  batch = profile_value<P, Math<T>>(batch * factor, shape, offset) * weight;
+  batch = Formula<P>::template value<Math<T>>(batch * factor, shape, offset) * weight;
   if (accumulate) {
     CF_UNROLL for (int b = 0; b < N; ++b) batch.v[b] += load(values + b * kLanes<T>);
   }
