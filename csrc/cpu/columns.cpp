@@ -25,13 +25,13 @@ void find_centre(const Pass<T>& pass, const Rows& y, Buffer<T>& scratch, std::ve
 }
 
 template <class T>
-void set_limits(const Guard& guard, int panel, Index first, int count, typename Columns<T>::Packed& packed) {
+void set_limits(const Guard& guard, int register_columns, Index first, int count, typename Columns<T>::Packed& packed) {
   const T* minus_norms = packed.minus_norms.data() + first;
   T* limits = packed.limits.data() + first;
-  std::fill_n(limits, round_up(count, panel), std::numeric_limits<T>::infinity());
-  for (int start = 0; start < count; start += panel) {
-    const int end = std::min(count, start + panel);
-    const T largest = packed.panel_norms.data()[(first + start) / panel] =
+  std::fill_n(limits, round_up(count, register_columns), std::numeric_limits<T>::infinity());
+  for (int start = 0; start < count; start += register_columns) {
+    const int end = std::min(count, start + register_columns);
+    const T largest = packed.largest_norms.data()[(first + start) / register_columns] =
         largest_norm(minus_norms + start, end - start);
     for (int j = start; j < end && largest > guard.safe_norm; ++j) {
       if (-minus_norms[j] > guard.safe_norm) limits[j] = static_cast<T>(-guard.least_safe(-minus_norms[j]));
@@ -56,7 +56,7 @@ template <class T>
 void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index count, Run& run) {
   const TileKernels<T>& kernels = engine.kernels();
   const int threads = run.threads_for(static_cast<double>(count) * static_cast<double>(2 * engine.width + 30));
-  const Index padded = round_up(count, kernels.panel);
+  const Index padded = round_up(count, kernels.register_columns);
   rows_ = y.range(first, count);
   first_ = first;
   packed_.resize(engine.passes.size());
@@ -68,7 +68,7 @@ void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index
     if (engine.passes[p].route != Route::expansion) continue;
     packed_[p].minus_norms.reserve(padded);
     packed_[p].limits.reserve(padded);
-    packed_[p].panel_norms.reserve(padded / kernels.panel);
+    packed_[p].largest_norms.reserve(padded / kernels.register_columns);
   }
   run.for_each(ceil_div(count, kTileColumns), threads, [&](Index task, int worker) {
     const FloatMode mode(sizeof(T) == 4);
@@ -82,7 +82,7 @@ void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index
       rows_->fetch(pass, start, present, rows, scratch_[worker]);
       kernels.pack_columns(rows, present, pass.frame(packed.centre.data()), packed.values.data() + start * pass.width(),
                            expands ? packed.minus_norms.data() + start : nullptr);
-      if (expands) set_limits<T>(pass.guard, kernels.panel, start, present, packed);
+      if (expands) set_limits<T>(pass.guard, kernels.register_columns, start, present, packed);
     }
   });
 }

@@ -22,7 +22,7 @@ class Columns {
   // What one pass needs. See Expansion for the last three, which only that route has.
   struct Packed {
     std::vector<T> centre;
-    Buffer<T> values, minus_norms, limits, panel_norms;
+    Buffer<T> values, minus_norms, limits, largest_norms;
   };
 
   // Packs the rows [first, first + count) of y, reusing the memory of earlier calls.

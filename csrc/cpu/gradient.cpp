@@ -87,9 +87,9 @@ class Pull final : public Reduction<T> {
   }
 
  private:
-  Index stride(const Pass<T>& pass) const { return round_up(pass.width(), engine_.kernels().panel); }
+  Index stride(const Pass<T>& pass) const { return round_up(pass.width(), engine_.kernels().register_columns); }
 
-  // pull += G v. Packed as rows, the tile's columns have their features side by side, as the panel operand needs.
+  // pull += G v. Packed as rows, the tile's columns have their features side by side, as the right operand needs.
   void add_product(TileMaker<T>& maker, std::size_t p, const Place& place, const T* slopes, T* packed,
                    double* pull) const {
     const Pass<T>& pass = engine_.passes[p];
@@ -97,9 +97,9 @@ class Pull final : public Reduction<T> {
     const T* columns[kTileColumns];
     maker.fetch_columns(p, place, columns);
     kernels.pack_rows(columns, place.columns, pass.frame(maker.centre(p)), T(1), packed, nullptr);
-    for (Index k = 0; k < pass.width(); k += kernels.panel) {
-      const T* panel = packed + k / pass.chain * round_up(place.columns, kRowMultiple) * kStride + k % pass.chain;
-      kernels.tile_times_panel(slopes, place.rows, place.columns, panel, kStride, pull + k, stride(pass));
+    for (Index k = 0; k < pass.width(); k += kernels.register_columns) {
+      const T* matrix = packed + k / pass.chain * round_up(place.columns, kRowMultiple) * kStride + k % pass.chain;
+      kernels.tile_times_matrix(slopes, place.rows, place.columns, matrix, kStride, pull + k, stride(pass));
     }
   }
 

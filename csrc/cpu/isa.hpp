@@ -34,7 +34,7 @@ struct Frame {
 template <class T>
 struct Operands {
   const T* rows;     // [chain][padded row][kStride]
-  const T* columns;  // [panel][feature][column in the panel]
+  const T* columns;  // [register tile][feature][column in the register tile]
   int row_count, column_count;
   std::int64_t width;
   int chain;
@@ -50,11 +50,11 @@ struct Expansion {
   Operands<T> operands;
   const T* row_minus_norms;
   const T* column_minus_norms;
-  const T* limits;       // per column: a pair with t above this is suspect
-  const T* panel_norms;  // per panel: its largest norm
-  T calm_norm;           // a panel with no larger norm has no suspects, and no t too low for the exponent
-  int diagonal;          // pairs with column - row <= diagonal are left out
-  Pair* suspects;        // receives the suspects, which are left out too
+  const T* limits;         // per column: a pair with t above this is suspect
+  const T* largest_norms;  // per register tile's columns
+  T unchecked_norm;        // columns with no larger norm have no suspects, and no t too low for the exponent
+  int diagonal;            // pairs with column - row <= diagonal are left out
+  Pair* suspects;          // receives the suspects, which are left out too
   int capacity;
 };
 
@@ -90,10 +90,10 @@ struct Derivative {
   double* stretches;  // per row: the sum of w s dk/ds is added
 };
 
-// Kernels read and write whole panels: a tile's columns up to the next multiple of `panel`.
+// A tile is computed in register tiles. Kernels read and write its columns up to a multiple of `register_columns`.
 template <class T>
 struct TileKernels {
-  int panel;
+  int register_columns;
 
   // Up to kTileColumns rows. Both also write -|u|² for each, if asked. pack_rows then stores `factor` times u.
   void (*pack_rows)(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms);
@@ -109,11 +109,11 @@ struct TileKernels {
   // values = (accumulate ? values : 0) + the stage at s
   void (*profile)(const Stage& stage, const T* s, int rows, int columns, bool accumulate, T* values);
 
-  // These add to `out`. Absent weights are ones. `step` is the distance between the rows of the panel.
+  // These add to `out`. Absent weights are ones. `step` is the distance between the rows of the matrix.
   void (*row_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
   void (*column_dots)(const T* tile, int rows, int columns, const T* weights, double* out);
-  void (*tile_times_panel)(const T* tile, int rows, int columns, const T* panel, int step, double* out,
-                           std::int64_t out_stride);
+  void (*tile_times_matrix)(const T* tile, int rows, int columns, const T* matrix, int step, double* out,
+                            std::int64_t out_stride);
   void (*label_forms)(const T* tile, int rows, int columns, const TileLabels& labels, double* out);
   // out[i][k] -= the sum over j of slopes(i, j) times m (a - b) (squared_l2) or sign(a - b) (l1), on raw values.
   void (*pull_differences)(Metric metric, const Operands<T>& operands, const T* multipliers, const T* slopes,

@@ -78,21 +78,24 @@ class NarrowProduct final : public Reduction<T> {
   std::vector<Scaled<T>> columns_;
 };
 
-// v is packed into panels, as a sample's columns are. A partial result holds the task's rows of the product.
+// v is packed as a sample's columns are. A partial result holds the task's rows of the product.
 template <class T>
 class WideProduct final : public Reduction<T> {
  public:
-  WideProduct(MatrixView v, int panel, Result& result)
-      : panel_(panel), length_(v.rows()), padded_(round_up(v.cols(), panel)), result_(result) {
+  WideProduct(MatrixView v, int register_columns, Result& result)
+      : register_columns_(register_columns),
+        length_(v.rows()),
+        padded_(round_up(v.cols(), register_columns)),
+        result_(result) {
     std::vector<double> largest(v.cols()), inverses;
     for (Index i = 0; i < length_; ++i) {
       for (Index c = 0; c < v.cols(); ++c) largest[c] = std::max(largest[c], std::abs(v(i, c)));
     }
     for (double value : largest) inverses.push_back(1 / result.scales.emplace_back(scale_near(value)));
     T* packed = packed_.reserve(padded_ * length_);
-    for (Index first = 0; first < padded_; first += panel) {
+    for (Index first = 0; first < padded_; first += register_columns) {
       for (Index i = 0; i < length_; ++i) {
-        for (Index c = first; c < first + panel; ++c)
+        for (Index c = first; c < first + register_columns; ++c)
           *packed++ = c < v.cols() ? static_cast<T>(v(i, c) * inverses[c]) : 0;
       }
     }
@@ -103,9 +106,10 @@ class WideProduct final : public Reduction<T> {
 
   void add(TileMaker<T>& maker, const Place& place, const Task&, double* partial) override {
     const T* tile = maker.values(place);
-    for (Index first = 0; first < padded_; first += panel_) {
-      const T* panel = packed_.data() + first * length_ + place.column * panel_;
-      maker.kernels().tile_times_panel(tile, place.rows, place.columns, panel, panel_, partial + first, padded_);
+    for (Index first = 0; first < padded_; first += register_columns_) {
+      const T* matrix = packed_.data() + first * length_ + place.column * register_columns_;
+      maker.kernels().tile_times_matrix(tile, place.rows, place.columns, matrix, register_columns_, partial + first,
+                                        padded_);
     }
   }
 
@@ -117,7 +121,7 @@ class WideProduct final : public Reduction<T> {
   }
 
  private:
-  int panel_;
+  int register_columns_;
   Index length_, padded_;
   Result& result_;
   Buffer<T> packed_;
@@ -133,7 +137,7 @@ void walk_product(const Engine<T>& engine, const Rows& x, const Y& y, bool symme
   Walker walker(engine, run);
   Result result(x.count(), v.cols());
   if (wide) {
-    WideProduct<T> product(v, engine.kernels().panel, result);
+    WideProduct<T> product(v, engine.kernels().register_columns, result);
     walker.walk(x, y, pairs, product);
   } else {
     NarrowProduct<T> product(v, pairs, result);

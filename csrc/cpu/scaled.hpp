@@ -25,7 +25,7 @@ struct Scaled {
     for (Index i = 0; i < matrix.rows(); ++i) values[i] = static_cast<T>(matrix(i, column) * inverse);
   }
 
-  std::vector<T> values;  // followed by zeros, since the tile kernels read whole panels
+  std::vector<T> values;  // followed by zeros, since the tile kernels read whole register tiles
   double scale;
 };
 

@@ -37,7 +37,7 @@ void TileMaker<T>::set_rows(const Rows& x, Index first, int count, const Columns
     // s <= (|u| + |v|)², which has to stay within the exponent's range for the unclamped exponential.
     const T largest = largest_norm(rows.minus_norms, count);
     const T reach = std::sqrt(T(sizeof(T) == 4 ? 125 : 1020)) - std::sqrt(largest);
-    rows.calm_norm = reach > 0 ? std::min(reach * reach, static_cast<T>(pass.guard.safe_norm)) : T(-1);
+    rows.unchecked_norm = reach > 0 ? std::min(reach * reach, static_cast<T>(pass.guard.safe_norm)) : T(-1);
     rows.has_packed_raw = false;
     rows.tiles_to_skip = largest <= kLargestNorm<T> ? 0 : kNeverExpand;
   }
@@ -58,14 +58,15 @@ Expanded TileMaker<T>::expand(std::size_t p, Sink sink, const Place& place, T* t
   if (pass.route != Route::expansion || rows.tiles_to_skip > 0) return kFailed;
   const auto& packed = columns_->packed(p);
   const Index j = place.column - columns_->first();
-  const T* panel_norms = packed.panel_norms.data() + j / kernels().panel;
+  const T* largest_norms = packed.largest_norms.data() + j / kernels().register_columns;
   const int capacity = suspect_capacity(place, pass.width());
   Expanded result = kFailed;
-  if (*std::max_element(panel_norms, panel_norms + ceil_div(place.columns, kernels().panel)) <= kLargestNorm<T>) {
+  if (*std::max_element(largest_norms, largest_norms + ceil_div(place.columns, kernels().register_columns)) <=
+      kLargestNorm<T>) {
     result =
         kernels().expand(sink,
                          {operands(p, place), rows.minus_norms, packed.minus_norms.data() + j, packed.limits.data() + j,
-                          panel_norms, rows.calm_norm, place.diagonal, suspects_.reserve(capacity), capacity},
+                          largest_norms, rows.unchecked_norm, place.diagonal, suspects_.reserve(capacity), capacity},
                          tile);
   }
   if (result.suspects < 0) rows.tiles_to_skip = 1 + kTilesSkippedAfterFailure;
@@ -107,7 +108,7 @@ Operands<T> TileMaker<T>::raw_operands(std::size_t p, const Place& place) {
   }
   const T* columns[kTileColumns];
   fetch_columns(p, place, columns);
-  raw.columns = raw_columns_.reserve(round_up(place.columns, kernels().panel) * pass.width());
+  raw.columns = raw_columns_.reserve(round_up(place.columns, kernels().register_columns) * pass.width());
   kernels().pack_columns(columns, place.columns, pass.raw_frame(), raw_columns_.data(), nullptr);
   return raw;
 }
@@ -135,7 +136,7 @@ typename TileMaker<T>::MetricTile TileMaker<T>::metric_values(std::size_t p, con
 
 template <class T>
 const T* TileMaker<T>::clear_left_out(const Place& place, T* values) const {
-  const auto padded = static_cast<int>(round_up(place.columns, kernels().panel));
+  const auto padded = static_cast<int>(round_up(place.columns, kernels().register_columns));
   if (padded > place.columns || place.rows + place.diagonal > 0) {
     for (int i = 0; i < place.rows; ++i) {
       T* row = values + i * kStride;

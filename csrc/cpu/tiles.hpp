@@ -21,7 +21,7 @@ class TileMaker {
   // Packs the rows of the next tiles, which will meet these columns.
   void set_rows(const Rows& x, Index first, int count, const Columns<T>& columns);
 
-  // Rows are kStride apart, and padded with zeros to whole panels. Valid until the next call.
+  // Rows are kStride apart, and padded with zeros to whole register tiles. Valid until the next call.
   const T* values(const Place& place);
   double sum(const Place& place);
 
@@ -49,7 +49,7 @@ class TileMaker {
     const T* raw[kTileRows];
     T minus_norms[kTileRows];
     Buffer<T> fetched, packed, packed_raw;
-    T calm_norm;
+    T unchecked_norm;
     bool has_packed_raw;
     int tiles_to_skip;  // before the expansion is tried again
   };

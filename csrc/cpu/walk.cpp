@@ -69,12 +69,12 @@ void Walker<T>::walk(const Rows& x, const Columns<T>& y, Pairs pairs, Reduction<
   };
 
   // Consecutive tasks share their columns, which then stay in the last-level cache.
-  const int panel = engine_.kernels().panel;
+  const int register_columns = engine_.kernels().register_columns;
   wave_.clear();
   for (Index left = y.first(); left < columns_end; left += task_columns) {
     const Index right = std::min(left + task_columns, columns_end), bottom = triangle ? right - 1 : rows_end;
     for (Index row = 0; row < bottom; row += kTileRows) {
-      const Index column = triangle ? std::max(left, row / panel * panel) : left;
+      const Index column = triangle ? std::max(left, row / register_columns * register_columns) : left;
       wave_.push_back({row, column, static_cast<int>(std::min<Index>(kTileRows, bottom - row)),
                        static_cast<int>(right - column), 0});
       if (static_cast<Index>(wave_.size()) == longest) run_wave();

@@ -17,7 +17,7 @@ class Pull {
  public:
   struct Arguments {
     DevicePlan plan;
-    const T *x, *y;  // the raw panels
+    const T *x, *y;  // packed raw
     const double* weights;
     bool skip_own;
     Index terms, columns;
@@ -163,7 +163,7 @@ class Pull {
 void gradient(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const double* weights,
               bool skip_own, const MutableMatrixView& out) {
   const Sample y_rows = Sample::whole(y);
-  with_panels<Shapes::narrow>(run, plan, Sample::whole(x), &y_rows, [&](auto shape, const Operands& operands) {
+  with_packed<Shapes::narrow>(run, plan, Sample::whole(x), &y_rows, [&](auto shape, const Operands& operands) {
     using S = decltype(shape);
     using T = typename S::T;
     const Index per_strip = out.cols() * S::kTile;

@@ -87,7 +87,7 @@ void store_gram(Run& run, const Prepared& plan, const MatrixView& x, const Matri
                 const MutableMatrixView& out) {
   const Sample columns = Sample::whole(y ? *y : x);
   int* overflow = plan.host.bounded ? nullptr : run.overflow_flag();
-  with_panels(run, plan, Sample::whole(x), y ? &columns : nullptr, [&](auto shape, const Operands& operands) {
+  with_packed(run, plan, Sample::whole(x), y ? &columns : nullptr, [&](auto shape, const Operands& operands) {
     using S = decltype(shape);
     const Schedule schedule = Schedule::of(operands, S::kTile, plan.device.width, 0);
     walk<S, Store<S>>(run, plan, operands, schedule, {Matrix::of(out), overflow}, [](Index, Index) {});

@@ -238,7 +238,7 @@ std::vector<double> label_sums(Run& run, const Prepared& plan, bool separate, co
   for (const detail::Group& group : plan.host.groups) terms += static_cast<Index>(group.terms.size());
   const Sample columns = Sample::whole(y ? *y : x);
   std::vector<double> sums;
-  with_panels<Shapes::narrow>(
+  with_packed<Shapes::narrow>(
       run, plan, Sample::whole(x), y ? &columns : nullptr, [&](auto shape, const Operands& operands) {
         using S = decltype(shape);
         const auto sum = run.options().tensor_cores && has_tensor_cores() ? sum_labels<S, true> : sum_labels<S, false>;

@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kThreads) find_centre(Centre task) {
 struct Pack {
   Rows source;
   DevicePlan plan;
-  Index batches, rows, panels;
+  Index batches, rows, tiles;
   int tile, centred_width;
   void* raw;
   float* centred[2];  // laid out as x and as y, where not null
@@ -66,7 +66,7 @@ struct Pack {
   detail::Guard guard;
 };
 
-// Where the features 2 `word` and 2 `word` + 1 of a row lie among 16 of a panel: 8 lines of high parts, and then 8 of
+// Where the features 2 `word` and 2 `word` + 1 of a row lie among 16 of a tile's: 8 lines of high parts, and then 8 of
 // low ones. Each 16 bytes hold two words of two rows, in the order in which an instruction wants x, or y, in registers.
 CF_DEVICE int split_place(int tile, int row, int word, bool as_y) {
   return (row % 4 / 2 * 4 + word % 4) * tile + row / 4 * 4 + (as_y ? row % 2 * 2 + word / 4 : word / 4 * 2 + row % 2);
@@ -74,16 +74,16 @@ CF_DEVICE int split_place(int tile, int row, int word, bool as_y) {
 
 // One thread per packed row.
 template <class T>
-__global__ void __launch_bounds__(kThreads) pack_panels(Pack pack) {
-  const Index slot = thread_in_grid(), panel = slot / pack.tile, batch = panel / pack.panels;
+__global__ void __launch_bounds__(kThreads) pack_tiles(Pack pack) {
+  const Index slot = thread_in_grid(), tile_number = slot / pack.tile, batch = tile_number / pack.tiles;
   if (batch >= pack.batches) return;
-  const Index position = slot - batch * pack.panels * pack.tile;
+  const Index position = slot - batch * pack.tiles * pack.tile;
   const bool present = position < pack.rows;
   const Index row = present ? pack.source[batch * pack.rows + position] : 0;
   const Matrix& x = pack.source.matrix;
   const DevicePlan& plan = pack.plan;
 
-  T* raw = static_cast<T*>(pack.raw) + panel * plan.width * pack.tile + slot % pack.tile;
+  T* raw = static_cast<T*>(pack.raw) + tile_number * plan.width * pack.tile + slot % pack.tile;
 #pragma unroll 4
   for (Index k = 0; k < plan.width; ++k) raw[k * pack.tile] = present ? x.get<T>(row, plan.columns[k]) : 0;
   if (pack.centre == nullptr) return;
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(kThreads) pack_panels(Pack pack) {
       const double kept = static_cast<double>(ptx::from_half(upper)) + ptx::from_half(lower);
       high |= upper << 16 * i, low |= lower << 16 * i, norm += kept * kept;
     }
-    const Index chunk = (panel * pack.centred_width + first / kMmaDepth * kMmaDepth) * pack.tile;
+    const Index chunk = (tile_number * pack.centred_width + first / kMmaDepth * kMmaDepth) * pack.tile;
     CF_UNROLL
     for (int as_y = 0; as_y < 2; ++as_y) {
       if (pack.centred[as_y] == nullptr) continue;
@@ -121,13 +121,13 @@ __global__ void __launch_bounds__(kThreads) pack_panels(Pack pack) {
   pack.least_safe[slot] = in_range ? static_cast<float>(least_safe) : INFINITY;
 }
 
-// Fills `x`, `y` or both with the sample's panels.
-void pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack task, Panels* x, Panels* y) {
+// Fills `x`, `y` or both with the packed sample.
+void pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack task, PackedRows* x, PackedRows* y) {
   task.source = {Matrix::of(sample.view), sample.order};
   task.batches = sample.batches;
   task.rows = sample.rows;
-  task.panels = ceil_div(sample.rows, task.tile);
-  const Index slots = task.batches * task.panels * task.tile;
+  task.tiles = ceil_div(sample.rows, task.tile);
+  const Index slots = task.batches * task.tiles * task.tile;
   task.raw = run.allocate<char>(slots * plan.device.width * (plan.float64 ? 8 : 4));
   if (task.centre != nullptr) {
     if (x) task.centred[0] = run.allocate<float>(slots * task.centred_width);
@@ -135,9 +135,9 @@ void pack_sample(Run& run, const Prepared& plan, const Sample& sample, Pack task
     task.norms = run.allocate<float>(2 * slots);
     task.least_safe = task.norms + slots;
   }
-  run.launch(plan.float64 ? pack_panels<double> : pack_panels<float>, ceil_div(slots, kThreads), task);
-  if (x) *x = {task.raw, task.centred[0], task.norms, task.least_safe, task.rows, task.panels};
-  if (y) *y = {task.raw, task.centred[1], task.norms, task.least_safe, task.rows, task.panels};
+  run.launch(plan.float64 ? pack_tiles<double> : pack_tiles<float>, ceil_div(slots, kThreads), task);
+  if (x) *x = {task.raw, task.centred[0], task.norms, task.least_safe, task.rows, task.tiles};
+  if (y) *y = {task.raw, task.centred[1], task.norms, task.least_safe, task.rows, task.tiles};
 }
 
 }  // namespace

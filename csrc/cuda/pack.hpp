@@ -1,5 +1,5 @@
-// Samples, copied into panels: the rows of one tile, feature by feature, padded with zeros. The tile engine can then
-// stage them with aligned 16-byte copies and no bounds checks, whatever their type, strides, order or columns.
+// Samples, packed: the rows of one tile after another, each feature by feature and padded with zeros. The tile engine
+// can then stage them with aligned 16-byte copies and no bounds checks, whatever their type, strides, order or columns.
 #pragma once
 
 #include "cuda/plan.hpp"
@@ -19,17 +19,17 @@ struct Sample {
   static Sample whole(const MatrixView& view) { return {view, nullptr, 1, view.rows()}; }
 };
 
-struct Panels {
-  const void* raw;  // [panel][feature][row], in the engine's type
+struct PackedRows {
+  const void* raw;  // [tile][feature][row], in the engine's type
   // Null unless the tensor cores are in use:
   const float* centred;     // as large, but centred, scaled and split into float16 pairs; padded to whole instructions
-  const float* norms;       // [panel][row]: the squared norms of those rows
-  const float* least_safe;  // [panel][row]: the least s that the guard accepts, or -infinity if it accepts all
-  Index rows, count;        // rows and panels in each batch
+  const float* norms;       // [tile][row]: the squared norms of those rows
+  const float* least_safe;  // [tile][row]: the least s that the guard accepts, or -infinity if it accepts all
+  Index rows, count;        // rows and tiles in each batch
 };
 
 struct Operands {
-  Panels x, y;
+  PackedRows x, y;
   Index batches;
   int centred_width;
   float dot_factor;  // -2 over the square of the scale that the split values carry

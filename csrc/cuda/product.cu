@@ -75,7 +75,7 @@ MutableMatrixView column_range(const MutableMatrixView& out, Index first, Index 
 void multiply(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const MatrixView* v,
               const MutableMatrixView& out) {
   const Sample y_rows = Sample::whole(y);
-  with_panels(run, plan, Sample::whole(x), &y_rows, [&](auto shape, const Operands& operands) {
+  with_packed(run, plan, Sample::whole(x), &y_rows, [&](auto shape, const Operands& operands) {
     using S = decltype(shape);
     const Index per_strip = kWarpColumns * std::min(out.cols(), kColumnsPerPass) * S::kTile;
     const Schedule schedule = Schedule::of(operands, S::kTile, plan.device.width, per_strip * sizeof(double));

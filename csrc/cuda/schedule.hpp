@@ -1,7 +1,7 @@
 // Which block takes which tiles. It depends on the sizes alone, never on the device, and so does the order of every
 // sum.
 //
-// A line is one panel of x in one batch. A strip is a run of a line's tiles, and is the work of one block.
+// A line is one row of tiles in one batch. A strip is a run of a line's tiles, and is the work of one block.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace credal_fast::cuda {
 
-// Neighbouring blocks take this many lines, so that the panels in use at one time fit the L2 cache.
+// Neighbouring blocks take this many lines, so that the packed rows in use at one time fit the L2 cache.
 constexpr int kLinesTogether = 16;
 
 // Pairs of rows times features. The emulator builds with less, so that small tests take several launches.

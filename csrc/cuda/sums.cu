@@ -95,8 +95,8 @@ void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* 
         });
     fold(run, {per_line, operands.batches, operands.x.count, 1, 2}, out, 0);
   };
-  if (x_weights == nullptr && y_weights == nullptr) return with_panels<Shapes::lean>(run, plan, x, y, sum);
-  with_panels(run, plan, x, y, sum);
+  if (x_weights == nullptr && y_weights == nullptr) return with_packed<Shapes::lean>(run, plan, x, y, sum);
+  with_packed(run, plan, x, y, sum);
 }
 
 SelfSums sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,

@@ -30,7 +30,7 @@ struct Shape {
   static constexpr std::size_t kStagingBytes = 4 * kSide * sizeof(T);  // x and y, twice
 
   using Values = T[R * R];
-  using Offset = std::conditional_t<kWide, int, Index>;  // within a panel; float32 rows are never very wide
+  using Offset = std::conditional_t<kWide, int, Index>;  // within a tile's rows; float32 rows are never very wide
 
   static CF_DEVICE unsigned thread() { return kWide ? ptx::afresh(threadIdx.x) : threadIdx.x; }
   static CF_DEVICE int lane_row() { return thread() % kWarp / 4; }
@@ -81,9 +81,9 @@ CF_DEVICE void share_row_sums(T (&sums)[R]) {
   }
 }
 
-// Some features of one panel of x and one of y. A width of 0 stands for none.
+// Some features of one tile's packed rows of x and of y. A width of 0 stands for none.
 template <class T>
-struct PanelPair {
+struct PackedPair {
   const T *x, *y;
   int width;
 };
@@ -93,7 +93,7 @@ struct AtStart {
   CF_DEVICE operator int() const { return 0; }
 };
 
-// Streams panels through two buffers in shared memory, so that one chunk is copied while another is used.
+// Streams packed rows through two buffers in shared memory, so that one chunk is copied while another is used.
 template <class S>
 class Stager {
   using T = typename S::T;
@@ -144,17 +144,17 @@ class Stager {
     for (int i = 0; i < S::R * S::R; ++i) to[i] += from[i];
   }
 
-  static CF_DEVICE void start(int buffer, const PanelPair<T> panels, int first) {
+  static CF_DEVICE void start(int buffer, const PackedPair<T> packed, int first) {
     constexpr int kCopiesPerFeature = S::kTile / Vector<T>::kSize;
     const unsigned thread = S::thread();
     const int k = thread / kCopiesPerFeature;
-    // A chunk is contiguous in a panel. All else is a constant offset, so a thread keeps few addresses in registers.
+    // A chunk is contiguous once packed. All else is a constant offset, so a thread keeps few addresses in registers.
     const auto from = typename S::Offset{first} * S::kTile + thread * Vector<T>::kSize;
-    const T *x = panels.x + from, *y = panels.y + from;
+    const T *x = packed.x + from, *y = packed.y + from;
     T* to = side(buffer, 0) + k * S::kPitch + thread % kCopiesPerFeature * Vector<T>::kSize;
     CF_UNROLL
     for (int base = 0; base < S::kChunk; base += kThreads / kCopiesPerFeature) {
-      if (k < panels.width - first - base) {
+      if (k < packed.width - first - base) {
         ptx::copy_async<true>(to + base * S::kPitch, x + base * S::kTile);
         ptx::copy_async<false>(to + base * S::kPitch + S::kSide, y + base * S::kTile);
       }

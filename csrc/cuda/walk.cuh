@@ -26,8 +26,8 @@ struct alignas(16) Strip {
   Index slot;       // (line - the launch's first line) * strips per line + position in the line
   Index first_row;  // within the batch
   int rows;         // up to the edge of the sample
-  // Panels are numbered through the batches. These are the strip's own, the batch's first of y, and the end of its run.
-  int x_panel, batch_start, end;
+  // Tiles are numbered through the batches. These are the strip's own, the batch's first of y, and the end of its run.
+  int x_tile, batch_start, end;
 };
 
 struct Tile {
@@ -66,27 +66,27 @@ class Line {
     return plan_.groups[index];
   }
 
-  CF_DEVICE void metric(int y_panel, int index, bool diagonal, typename S::Values& s) {
+  CF_DEVICE void metric(int y_tile, int index, bool diagonal, typename S::Values& s) {
     const bool expands = S::kWide && operands_.centred_width > 0;
     const auto next = [&] {
       const bool last_group = S::kWide || index + 1 == plan_.group_count;
-      PanelPair<T> pair = raw(y_panel + last_group, group(last_group ? 0 : index + 1));
+      PackedPair<T> pair = raw(y_tile + last_group, group(last_group ? 0 : index + 1));
       if constexpr (S::kWide) {
-        if (expands) pair = centred(y_panel + 1);
+        if (expands) pair = centred(y_tile + 1);
       }
-      if (last_group && y_panel + 1 == strip_.end) pair.width = 0;
+      if (last_group && y_tile + 1 == strip_.end) pair.width = 0;
       return pair;
     };
     if constexpr (S::kWide) {
       if (expands) {
         // Early, since these alone are not in the cache; and one for each lane, since registers are scarce.
-        const float lane_norm = operands_.y.norms[first_row(y_panel) + S::thread() % S::kTile];
+        const float lane_norm = operands_.y.norms[first_row(y_tile) + S::thread() % S::kTile];
         stager_.sweep(
-            operands_.centred_width, [&] { return centred(y_panel); }, next, s,
+            operands_.centred_width, [&] { return centred(y_tile); }, next, s,
             [](const float* x, const float* y, auto first, int, typename S::Values& dots) {
               add_products<S, std::is_same_v<decltype(first), AtStart>>(x, y, dots);
             });
-        const Index first = first_row(strip_.x_panel);
+        const Index first = first_row(strip_.x_tile);
         expand<S>(operands_.x.norms + first, lane_norm, operands_.dot_factor, s);
         if (!guarded_ || !is_rejected<S>(operands_.x.least_safe + first, lane_norm, diagonal, s)) {
           if (diagonal) S::on_diagonal(s, [](float& value, int) { value = 0; });
@@ -96,13 +96,13 @@ class Line {
       }
     }
     const DeviceGroup own = group(index);
-    difference_tile(stager_, plan_, own, [&] { return raw(y_panel, own); }, next, s);
+    difference_tile(stager_, plan_, own, [&] { return raw(y_tile, own); }, next, s);
   }
 
-  CF_DEVICE void kernel_values(int y_panel, bool diagonal, typename S::Values& values) {
+  CF_DEVICE void kernel_values(int y_tile, bool diagonal, typename S::Values& values) {
     typename S::Values s;
     if constexpr (S::kWide) {
-      metric(y_panel, 0, diagonal, s);
+      metric(y_tile, 0, diagonal, s);
       if (S::kLean || plan_.is_plain_gaussian) {
         CF_UNROLL
         for (int i = 0; i < S::R * S::R; ++i) values[i] = DeviceMath::exp2(-s[i]);
@@ -112,26 +112,26 @@ class Line {
     } else {
       clear(values);
       for (int index = 0; index < plan_.group_count; ++index) {
-        metric(y_panel, index, diagonal, s);
+        metric(y_tile, index, diagonal, s);
         add_stages(plan_, group(index), s, values);
       }
     }
   }
 
  private:
-  static CF_DEVICE Index first_row(int panel) { return Index{ptx::afresh(panel)} * S::kTile; }
+  static CF_DEVICE Index first_row(int tile_number) { return Index{ptx::afresh(tile_number)} * S::kTile; }
   template <class U>
-  static CF_DEVICE const U* start(const void* panels, int panel, int width) {
-    return static_cast<const U*>(panels) + Index{ptx::afresh(panel)} * (typename S::Offset{width} * S::kTile);
+  static CF_DEVICE const U* start(const void* packed, int tile_number, int width) {
+    return static_cast<const U*>(packed) + Index{ptx::afresh(tile_number)} * (typename S::Offset{width} * S::kTile);
   }
-  CF_DEVICE PanelPair<T> raw(int y_panel, const DeviceGroup& own) const {
+  CF_DEVICE PackedPair<T> raw(int y_tile, const DeviceGroup& own) const {
     const Index skipped = S::kWide ? 0 : Index{own.first_feature} * S::kTile;
-    return {start<T>(operands_.x.raw, strip_.x_panel, plan_.width) + skipped,
-            start<T>(operands_.y.raw, y_panel, plan_.width) + skipped, own.width};
+    return {start<T>(operands_.x.raw, strip_.x_tile, plan_.width) + skipped,
+            start<T>(operands_.y.raw, y_tile, plan_.width) + skipped, own.width};
   }
-  CF_DEVICE PanelPair<float> centred(int y_panel) const {
+  CF_DEVICE PackedPair<float> centred(int y_tile) const {
     const int width = operands_.centred_width;
-    return {start<float>(operands_.x.centred, strip_.x_panel, width), start<float>(operands_.y.centred, y_panel, width),
+    return {start<float>(operands_.x.centred, strip_.x_tile, width), start<float>(operands_.y.centred, y_tile, width),
             width};
   }
 
@@ -153,45 +153,45 @@ CF_DEVICE void clear_beyond_edges(const Strip& strip, const Tile& tile, typename
 }
 
 template <class S>
-CF_DEVICE int rows_in(const Panels& panels, int panel) {
-  return static_cast<int>(smaller(Index{S::kTile}, panels.rows - Index{panel} * S::kTile));
+CF_DEVICE int rows_in(const PackedRows& packed, int tile_number) {
+  return static_cast<int>(smaller(Index{S::kTile}, packed.rows - Index{tile_number} * S::kTile));
 }
 
 template <class S, class Reduction>
 __global__ void __launch_bounds__(kThreads, S::kLean ? 2 : 1) walk_tiles(const Walk<Reduction> walk) {
   const Operands& operands = walk.operands;
-  // Panels are counted in 32 bits, which saves registers and divisions; offsets in memory take 64.
+  // Tiles are counted in 32 bits, which saves registers and divisions; offsets in memory take 64.
   const int strips = static_cast<int>(walk.schedule.strips_per_line),
             length = static_cast<int>(walk.schedule.tiles_per_strip);
   const int x_count = static_cast<int>(operands.x.count), y_count = static_cast<int>(operands.y.count);
   const int band = blockIdx.x / (kLinesTogether * strips), in_band = blockIdx.x % (kLinesTogether * strips);
   const int height = smaller(int{kLinesTogether}, walk.lines - band * kLinesTogether);
   const int in_launch = band * kLinesTogether + in_band % height, position = in_band / height;
-  const int x_panel = walk.first_line + in_launch, down = x_panel % x_count;
-  const int batch_start = x_panel / x_count * y_count, end = batch_start + smaller((position + 1) * length, y_count);
+  const int x_tile = walk.first_line + in_launch, down = x_tile % x_count;
+  const int batch_start = x_tile / x_count * y_count, end = batch_start + smaller((position + 1) * length, y_count);
   const int begin = batch_start + (operands.symmetric && down > position * length ? down : position * length);
   // In shared memory, where it takes no registers.
   Strip& strip = *reinterpret_cast<Strip*>(ptx::shared_memory<char>() + S::kStagingBytes);
   if (threadIdx.x == 0)
     strip = {
-        in_launch * strips + position, Index{down} * S::kTile, rows_in<S>(operands.x, down), x_panel, batch_start, end};
+        in_launch * strips + position, Index{down} * S::kTile, rows_in<S>(operands.x, down), x_tile, batch_start, end};
   // Where the guard accepts any distance from these rows, a plain Gaussian is 0 at any row that is out of range.
   const bool wary = S::kLean && operands.centred_width > 0 &&
-                    operands.x.least_safe[Index{x_panel} * S::kTile + threadIdx.x % S::kTile] > 0;
+                    operands.x.least_safe[Index{x_tile} * S::kTile + threadIdx.x % S::kTile] > 0;
   const bool guarded = __any_sync(kAllLanes, __syncthreads_or(wary)) || !S::kLean;
 
   Line<S> line(walk.plan, operands, strip, guarded);
   Reduction reduction(walk.arguments, strip);
-  for (int y_panel = begin; y_panel < strip.end; ++y_panel) {
-    const bool diagonal = operands.symmetric && y_panel == strip.x_panel;
+  for (int y_tile = begin; y_tile < strip.end; ++y_tile) {
+    const bool diagonal = operands.symmetric && y_tile == strip.x_tile;
     for (int group = 0; group < (Reduction::kTakesMetric ? walk.plan.group_count : 1); ++group) {
       typename S::Values values;
       if constexpr (Reduction::kTakesMetric) {
-        line.metric(y_panel, group, diagonal, values);
+        line.metric(y_tile, group, diagonal, values);
       } else {
-        line.kernel_values(y_panel, diagonal, values);
+        line.kernel_values(y_tile, diagonal, values);
       }
-      const int across = y_panel - strip.batch_start;
+      const int across = y_tile - strip.batch_start;
       const Tile tile{Index{across} * S::kTile, rows_in<S>(operands.y, across), group, diagonal,
                       operands.symmetric && !diagonal};
       clear_beyond_edges<S>(strip, tile, values);
@@ -225,7 +225,7 @@ enum class Shapes { narrow, wide, lean };
 
 // Calls visit(shape, operands) with the shape that suits the plan. A null y stands for x, with symmetry.
 template <Shapes Built = Shapes::wide, class Visit>
-void with_panels(Run& run, const Prepared& plan, const Sample& x, const Sample* y, Visit&& visit) {
+void with_packed(Run& run, const Prepared& plan, const Sample& x, const Sample* y, Visit&& visit) {
   const Run::Scope scope(run);
   const auto with = [&](auto shape) {
     visit(shape, pack(run, plan, x, y, shape.kTile, shape.kWide));

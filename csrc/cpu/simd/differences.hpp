@@ -15,13 +15,13 @@ __attribute__((noinline)) void differences_with(const Operands<T>& operands, con
   const T factor = Common ? multipliers[0] * multipliers[0] : T(1);
   for (std::int64_t first = 0; first < operands.width; first += operands.chain) {
     const Chain<T> chain(operands, first);
-    for (int j = 0; j < operands.column_count; j += kPanel<T>) {
+    for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
       for (int i = 0; i < operands.row_count; i += kDifferenceRows) {
-        const T *rows = chain.row(i), *panel = chain.panel(j);
+        const T *rows = chain.row(i), *columns = chain.column(j);
         Vec<T> sums[2 * kDifferenceRows] = {};
-        for (int k = 0; k < chain.length; ++k, panel += kPanel<T>) {
+        for (int k = 0; k < chain.length; ++k, columns += kRegisterColumns<T>) {
           CF_FOR_REGISTERS(r, c, kDifferenceRows) {
-            const Vec<T> a = splat(rows[r * kStride + k]), b = load(panel + c * kLanes<T>);
+            const Vec<T> a = splat(rows[r * kStride + k]), b = load(columns + c * kLanes<T>);
             Vec<T>& sum = sums[2 * r + c];
             sum = Common ? metric_step<M, Math<T>>(sum, a, b)
                          : metric_step<M, Math<T>>(sum, a, b, splat(multipliers[first + k]));

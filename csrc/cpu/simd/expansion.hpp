@@ -28,9 +28,10 @@ class Expander {
     // A sum skips the register tiles below the diagonal; a stored tile needs them filled.
     const int skipped = S == Sink::gaussian_sum ? e_.diagonal : kNoDiagonal;
     if constexpr (!Seeded) multiply_chains(operands, last_first_, skipped, tile_);
-    for (int j = 0; j < operands.column_count; j += kPanel<T>) {
-      const bool calm = e_.panel_norms[j / kPanel<T>] <= e_.calm_norm && j + kPanel<T> <= operands.column_count;
-      const int whole_rows = calm ? least(operands.row_count, j - e_.diagonal) : 0;
+    for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
+      const bool unchecked = e_.largest_norms[j / kRegisterColumns<T>] <= e_.unchecked_norm &&
+                             j + kRegisterColumns<T> <= operands.column_count;
+      const int whole_rows = unchecked ? least(operands.row_count, j - e_.diagonal) : 0;
       const int rows = rows_above<T>(operands.row_count, j, skipped);
       int i = 0;
       for (; i + kRegisterRows <= whole_rows; i += kRegisterRows) register_tile<false>(i, j);
@@ -49,10 +50,10 @@ class Expander {
     T* const at = tile_ + i * kStride + j;
     if constexpr (Seeded) {
       CF_FOR_REGISTERS(r, c, kRegisterRows) t[2 * r + c] = minus_norms(i + r, j + c * kLanes<T>);
-      multiply(t, chain_.row(i), chain_.panel(j), chain_.length);
+      multiply(t, chain_.row(i), chain_.column(j), chain_.length);
     } else {
       chain_.prefetch(i, j);
-      multiply(t, chain_.row(i), chain_.panel(j), chain_.length);
+      multiply(t, chain_.row(i), chain_.column(j), chain_.length);
       if (last_first_ > 0) {
         CF_FOR_REGISTERS(r, c, kRegisterRows) t[2 * r + c] += load(at + r * kStride + c * kLanes<T>);
       }

@@ -8,8 +8,8 @@ namespace credal_fast::detail::CF_ISA {
 
 template <class T, Profile P>
 __attribute__((noinline)) void differentiate_with(const Stage& stage, const Derivative<T>& d) {
-  using Panel = Batch<T, 2>;
-  const auto load_panel = [](const T* from) { return Panel{{load(from), load(from + kLanes<T>)}}; };
+  using Row = Batch<T, 2>;
+  const auto load_row = [](const T* from) { return Row{{load(from), load(from + kLanes<T>)}}; };
   const T factor = T(stage.factor), shape = T(stage.shape), offset = T(stage.offset);
   const T slope_factor = T(stage.weight * stage.factor);
   T own_weights[kTileColumns];
@@ -20,17 +20,17 @@ __attribute__((noinline)) void differentiate_with(const Stage& stage, const Deri
       own_weights[i + d.skipped] = 0;
       weights = own_weights;
     }
-    Panel values{}, stretches{};
-    for (int j = 0; j < d.columns; j += kPanel<T>) {
-      Panel z = load_panel(d.s + i * kStride + j) * factor;
+    Row values{}, stretches{};
+    for (int j = 0; j < d.columns; j += kRegisterColumns<T>) {
+      Row z = load_row(d.s + i * kStride + j) * factor;
       // An infinite distance times its slope of 0 would be NaN.
       if constexpr (P != Profile::power) z = Math<T>::min(z, T(sizeof(T) == 4 ? 1e37 : 1e307));
-      const Panel value = Formula<P>::template value<Math<T>>(z, shape, offset), w = load_panel(weights + j);
-      const Panel slope = Formula<P>::template slope<Math<T>>(z, value, shape, offset) * w;
+      const Row value = Formula<P>::template value<Math<T>>(z, shape, offset), w = load_row(weights + j);
+      const Row slope = Formula<P>::template slope<Math<T>>(z, value, shape, offset) * w;
       values = values + value * w;
       stretches = stretches + slope * z;
       T* to = d.slopes + i * kStride + j;
-      const Panel slopes = d.accumulate ? slope * slope_factor + load_panel(to) : slope * slope_factor;
+      const Row slopes = d.accumulate ? slope * slope_factor + load_row(to) : slope * slope_factor;
       store(to, slopes.v[0]);
       store(to + kLanes<T>, slopes.v[1]);
     }
@@ -59,8 +59,8 @@ CF_INLINE void pull_with(const Operands<T>& operands, const T* multipliers, cons
       for (int i = 0; i < operands.row_count; ++i) {
         const Vec<T> a = splat(chain.row(i)[k]);
         Vec<T> left{}, right{};
-        for (int j = 0; j < operands.column_count; j += kPanel<T>) {
-          const T *slope = slopes + i * kStride + j, *b = chain.panel(j) + k * kPanel<T>;
+        for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
+          const T *slope = slopes + i * kStride + j, *b = chain.column(j) + k * kRegisterColumns<T>;
           left += pull(load(slope), a - load(b));
           right += pull(load(slope + kLanes<T>), a - load(b + kLanes<T>));
         }

@@ -6,7 +6,7 @@
 
 namespace credal_fast::detail::CF_ISA {
 
-// Entry 2 r + c holds row r of the register tile, and vector c of the panel.
+// Entry 2 r + c holds row r of the register tile, and its vector c.
 #define CF_FOR_REGISTERS(r, c, rows) CF_UNROLL for (int r = 0; r < rows; ++r) CF_UNROLL for (int c = 0; c < 2; ++c)
 
 template <class T>
@@ -28,8 +28,8 @@ CF_INLINE Vec<T> add_product(Vec<T> sum, Vec<T> a, Vec<T> b) {
 }
 
 template <class T>
-CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* panel) {
-  const Vec<T> left = load(panel), right = load(panel + kLanes<T>);
+CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* columns) {
+  const Vec<T> left = load(columns), right = load(columns + kLanes<T>);
   CF_UNROLL for (int r = 0; r < kRegisterRows; ++r) {
     const Vec<T> a = splat(rows[r * kStride]);
     sums[2 * r] = add_product<T>(sums[2 * r], a, left);
@@ -38,12 +38,13 @@ CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* panel) 
 }
 
 template <class T>
-CF_INLINE void multiply(Registers<T>& sums, const T* rows, const T* panel, int length, int step = kPanel<T>) {
+CF_INLINE void multiply(Registers<T>& sums, const T* rows, const T* columns, int length,
+                        int step = kRegisterColumns<T>) {
   const T* const end = rows + length;
-  for (const T* last = end - 4; rows <= last; rows += 4, panel += 4 * step) {
-    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step(sums, rows + k, panel + k * step);
+  for (const T* last = end - 4; rows <= last; rows += 4, columns += 4 * step) {
+    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step(sums, rows + k, columns + k * step);
   }
-  _Pragma("GCC unroll 1") for (; rows < end; ++rows, panel += step) multiply_step(sums, rows, panel);
+  _Pragma("GCC unroll 1") for (; rows < end; ++rows, columns += step) multiply_step(sums, rows, columns);
 }
 
 // One chain of features within a tile's operands.
@@ -51,17 +52,17 @@ template <class T>
 struct Chain {
   CF_INLINE Chain(const Operands<T>& operands, std::int64_t first)
       : rows(operands.rows + first / operands.chain * round_up(operands.row_count, kRowMultiple) * kStride),
-        columns(operands.columns + first * kPanel<T>),
+        columns(operands.columns + first * kRegisterColumns<T>),
         width(operands.width),
         length(least(operands.chain, operands.width - first)) {}
 
   CF_INLINE const T* row(int i) const { return rows + i * kStride; }
-  CF_INLINE const T* panel(int j) const { return columns + j * width; }
+  CF_INLINE const T* column(int j) const { return columns + j * width; }
 
-  // While the register tile at row i works on the panel at j, fetches its share of the next panel.
+  // While the register tile at row i works on the columns from j on, fetches its share of the next columns.
   CF_INLINE void prefetch(int i, int j) const {
-    constexpr int kShare = kLongestChain * kPanel<T> * kRegisterRows / kTileRows;
-    const T* next = panel(j + kPanel<T>) + i / kRegisterRows * kShare;
+    constexpr int kShare = kLongestChain * kRegisterColumns<T> * kRegisterRows / kTileRows;
+    const T* next = column(j + kRegisterColumns<T>) + i / kRegisterRows * kShare;
     CF_UNROLL for (int k = 0; k < kShare; k += 64 / sizeof(T)) __builtin_prefetch(next + k, 0, 2);
   }
 
@@ -71,10 +72,10 @@ struct Chain {
   int length;
 };
 
-// The rows of the panel at column j that have a pair with column - row > diagonal.
+// The rows of the register tiles at column j that have a pair with column - row > diagonal.
 template <class T>
 CF_INLINE int rows_above(int row_count, int j, int diagonal) {
-  return least(row_count, j + kPanel<T> - 1 - diagonal);
+  return least(row_count, j + kRegisterColumns<T> - 1 - diagonal);
 }
 
 constexpr int kNoDiagonal = -1000000;
@@ -84,12 +85,12 @@ template <class T>
 __attribute__((noinline)) void multiply_chains(const Operands<T>& operands, std::int64_t end, int diagonal, T* tile) {
   for (std::int64_t first = 0; first < end; first += operands.chain) {
     const Chain<T> chain(operands, first);
-    for (int j = 0; j < operands.column_count; j += kPanel<T>) {
+    for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
       const int rows = rows_above<T>(operands.row_count, j, diagonal);
       for (int i = 0; i < rows; i += kRegisterRows) {
         Registers<T> sums = {};
         chain.prefetch(i, j);
-        multiply(sums, chain.row(i), chain.panel(j), chain.length);
+        multiply(sums, chain.row(i), chain.column(j), chain.length);
         T* at = tile + i * kStride + j;
         if (first > 0) {
           CF_FOR_REGISTERS(r, c, kRegisterRows) sums[2 * r + c] += load(at + r * kStride + c * kLanes<T>);

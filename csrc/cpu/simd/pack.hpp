@@ -78,39 +78,39 @@ void pack_rows(const T* const* rows, int count, const Frame<T>& frame, T factor,
   write_minus_norms(norms, count, padded, minus_norms);
 }
 
-// to[k][i] = from[i][k], for one panel.
+// to[k][i] = from[i][k], for one register tile's columns.
 template <class T>
 CF_INLINE void transpose(const T* from, int length, T* to) {
   int k = 0;
 #if defined(__x86_64__)
   if constexpr (sizeof(T) == 4) {
     for (; k + 4 <= length; k += 4) {
-      CF_UNROLL for (int i = 0; i < kPanel<T>; i += 4) {
+      CF_UNROLL for (int i = 0; i < kRegisterColumns<T>; i += 4) {
         __m128 r[4];
         CF_UNROLL for (int j = 0; j < 4; ++j) r[j] = _mm_loadu_ps(from + (i + j) * kStride + k);
         _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);
-        CF_UNROLL for (int j = 0; j < 4; ++j) _mm_storeu_ps(to + (k + j) * kPanel<T> + i, r[j]);
+        CF_UNROLL for (int j = 0; j < 4; ++j) _mm_storeu_ps(to + (k + j) * kRegisterColumns<T> + i, r[j]);
       }
     }
   }
 #endif
   for (; k < length; ++k) {
-    CF_UNROLL for (int i = 0; i < kPanel<T>; ++i) to[k * kPanel<T> + i] = from[i * kStride + k];
+    CF_UNROLL for (int i = 0; i < kRegisterColumns<T>; ++i) to[k * kRegisterColumns<T> + i] = from[i * kStride + k];
   }
 }
 
 template <class T>
 void pack_columns(const T* const* rows, int count, const Frame<T>& frame, T* packed, T* minus_norms) {
-  alignas(64) T staged[kPanel<T> * kStride];
-  for (int j = 0; j < count; j += kPanel<T>, packed += frame.width * kPanel<T>) {
-    const int present = least(kPanel<T>, count - j);
-    double norms[kPanel<T>] = {};
+  alignas(64) T staged[kRegisterColumns<T> * kStride];
+  for (int j = 0; j < count; j += kRegisterColumns<T>, packed += frame.width * kRegisterColumns<T>) {
+    const int present = least(kRegisterColumns<T>, count - j);
+    double norms[kRegisterColumns<T>] = {};
     for (std::int64_t first = 0; first < frame.width; first += frame.chain) {
       const int length = least(frame.chain, frame.width - first);
-      map_rows(rows + j, present, kPanel<T>, frame, first, length, T(1), staged, norms);
-      transpose(staged, length, packed + first * kPanel<T>);
+      map_rows(rows + j, present, kRegisterColumns<T>, frame, first, length, T(1), staged, norms);
+      transpose(staged, length, packed + first * kRegisterColumns<T>);
     }
-    write_minus_norms(norms, present, kPanel<T>, minus_norms ? minus_norms + j : nullptr);
+    write_minus_norms(norms, present, kRegisterColumns<T>, minus_norms ? minus_norms + j : nullptr);
   }
 }
 

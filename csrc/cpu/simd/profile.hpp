@@ -24,7 +24,7 @@ __attribute__((noinline)) void profile_with(const Stage& stage, const T* s, int 
   const T parameters[4] = {T(stage.weight), T(stage.factor), T(stage.shape), T(stage.offset)};
   for (int i = 0; i < rows; ++i, s += kStride, values += kStride) {
     int j = 0;
-    for (; j + kPanel<T> < columns; j += 2 * kPanel<T>)
+    for (; j + kRegisterColumns<T> < columns; j += 2 * kRegisterColumns<T>)
       profile_batch<T, P, 4>(parameters, s + j, accumulate, values + j);
     if (j < columns) profile_batch<T, P, 2>(parameters, s + j, accumulate, values + j);
   }

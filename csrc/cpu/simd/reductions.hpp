@@ -10,10 +10,10 @@ namespace credal_fast::detail::CF_ISA {
 template <class T, class Term>
 CF_INLINE Vec<double> fold_row(const T* row, int columns, Term term) {
   Vec<double> total{};
-  for (int first = 0; first < columns; first += 8 * kPanel<T>) {
+  for (int first = 0; first < columns; first += 8 * kRegisterColumns<T>) {
     Vec<T> left{}, right{};
-    const int end = least(columns, first + 8 * kPanel<T>);
-    for (int j = first; j < end; j += kPanel<T>) {
+    const int end = least(columns, first + 8 * kRegisterColumns<T>);
+    for (int j = first; j < end; j += kRegisterColumns<T>) {
       left += term(load(row + j), j);
       right += term(load(row + j + kLanes<T>), j + kLanes<T>);
     }
@@ -48,7 +48,7 @@ void column_dots(const T* tile, int rows, int columns, const T* weights, double*
   constexpr int kChain = 12;
   for (int first = 0; first < rows; first += kChain) {
     const int end = least(rows, first + kChain);
-    for (int j = 0; j < columns; j += kPanel<T>) {
+    for (int j = 0; j < columns; j += kRegisterColumns<T>) {
       Vec<T> left{}, right{};
       for (int i = first; i < end; ++i) {
         const T weight = weights ? weights[i] : T(1);
@@ -63,11 +63,11 @@ void column_dots(const T* tile, int rows, int columns, const T* weights, double*
 
 // A tile has the layout of packed rows, so the register tile multiplies it as it stands. `out` has padded rows.
 template <class T>
-void tile_times_panel(const T* tile, int rows, int columns, const T* panel, int step, double* out,
-                      std::int64_t out_stride) {
+void tile_times_matrix(const T* tile, int rows, int columns, const T* matrix, int step, double* out,
+                       std::int64_t out_stride) {
   for (int i = 0; i < rows; i += kRegisterRows) {
     Registers<T> sums = {};
-    multiply(sums, tile + i * kStride, panel, columns, step);
+    multiply(sums, tile + i * kStride, matrix, columns, step);
     CF_FOR_REGISTERS(r, c, kRegisterRows) add_wide(out + (i + r) * out_stride + c * kLanes<T>, sums[2 * r + c]);
   }
 }

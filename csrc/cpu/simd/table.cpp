@@ -15,13 +15,13 @@ namespace credal_fast::detail::CF_ISA {
 
 static_assert(kTileRows % kRowMultiple == 0 && kRowMultiple % kRegisterRows == 0 &&
               kRowMultiple % kDifferenceRows == 0);
-static_assert(kTileColumns % kPanel<float> == 0 && kTileColumns <= kStride && kLongestChain <= kStride);
+static_assert(kTileColumns % kRegisterColumns<float> == 0 && kTileColumns <= kStride && kLongestChain <= kStride);
 
 template <class T>
 constexpr TileKernels<T> kKernels = {
-    kPanel<T>,           pack_rows<T>,   pack_columns<T>,     expand<T>,         dots<T>,
-    differences<T>,      pair<T>,        profile<T>,          row_dots<T>,       column_dots<T>,
-    tile_times_panel<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
+    kRegisterColumns<T>,  pack_rows<T>,   pack_columns<T>,     expand<T>,         dots<T>,
+    differences<T>,       pair<T>,        profile<T>,          row_dots<T>,       column_dots<T>,
+    tile_times_matrix<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
 };
 
 extern const InstructionSet kTable = {CF_NAME(CF_ISA), kKernels<float>, kKernels<double>};

@@ -191,6 +191,6 @@ constexpr int kRegisterRows = 12;
 constexpr int kRegisterRows = 6;
 #endif
 template <class T>
-constexpr int kPanel = 2 * kLanes<T>;
+constexpr int kRegisterColumns = 2 * kLanes<T>;
 
 }  // namespace credal_fast::detail::CF_ISA
