@@ -7,6 +7,7 @@ because constants are not in these kernels' function spaces: without it a consta
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Ridge:
     """One eigendecomposition of a Gram matrix of at least 2 rows. Each fit then takes quadratic time."""
 
     def __init__(self, gram: Array) -> None:
-        eigenvalues, self._vectors = np.linalg.eigh(gram)
+        eigenvalues, self._vectors = _decomposed(gram)
         self._eigenvalues = np.maximum(eigenvalues, 0.0)
         self._squares = self._vectors**2
         self._ones = self._vectors.sum(axis=0)
@@ -64,6 +65,18 @@ class Ridge:
     def best_fit(self, values: Array, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
         """The fit with the least leave-one-out error; of equals, the one with the largest penalty."""
         return min((self.fit(values, penalty) for penalty in sorted(penalties, reverse=True)), key=lambda f: f.error)
+
+
+def _decomposed(gram: Array) -> tuple[Array, Array]:
+    """LAPACK does not answer Ctrl-C, so a large matrix goes to another thread, and an interrupt abandons it."""
+    if len(gram) <= FIT_ROWS:
+        return np.linalg.eigh(gram)
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(np.linalg.eigh, gram)
+    pool.shutdown(wait=False)
+    while not wait([future], timeout=0.05).done:  # a wait with no end misses a signal that another thread caught
+        pass
+    return future.result()
 
 
 def leave_one_out(terms: Terms, x: Array, values: Array, job: Job, penalties: Sequence[float] = PENALTIES) -> RidgeFit:

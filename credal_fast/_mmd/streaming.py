@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ class StreamingMMD:
     """MMD² by the linear-time or the block estimator, from batches of any size.
 
     Rows are paired in their order of arrival, so the result is that of `mmd2` with `shuffle=False` on all the rows, and
-    the order must not depend on their values. Only rows that still lack a partner are stored. It can be pickled, but
-    must not be updated from two threads at once: give each its own, and `merge` them.
+    the order must not depend on their values. Only rows that still lack a partner are stored. It can be pickled.
+    Updates from several threads take turns; to run them side by side, give each thread its own, and `merge` them.
 
     Parameters
     ----------
@@ -87,6 +88,7 @@ class StreamingMMD:
         self._size = 2 if estimator == "linear" else size
         Call({"X": [0.0]}, backend, threads, precision, False)  # checks these three now, not at the first batch
         self._options, self._state = (backend, threads, precision), _State()
+        self._lock = threading.RLock()
 
     @property
     def kernel(self) -> Kernel:
@@ -110,7 +112,9 @@ class StreamingMMD:
         if X is None and Y is None:
             raise TypeError("update needs a batch as X, as Y or as both")
         given = {name: batch for name, batch in (("X", X), ("Y", Y)) if batch is not None and not _is_empty(batch)}
-        if given:
+        if not given:
+            return self
+        with self._lock:
             state = self._state
             with Call(given, *self._options, progress, state.columns, storage=Storage.DISK) as call:
                 batches = dict(zip(given, call.samples, strict=True))
@@ -131,7 +135,11 @@ class StreamingMMD:
         for what, name in (("kernel", "_kernel"), ("estimator", "_estimator"), ("block_size", "_size")):
             if getattr(self, name) != getattr(other, name):
                 raise ValueError(f"other has the {what} {getattr(other, name)!r}, not {getattr(self, name)!r}")
-        own, new = self._state, other._state
+        with self._lock:
+            self._state = self._merged(self._state, other._state)
+        return self
+
+    def _merged(self, own: _State, new: _State) -> _State:
         columns = own.columns or new.columns
         if own.columns and new.columns:
             columns = Columns(own.columns.width, own.columns.names or new.columns.names)
@@ -140,9 +148,9 @@ class StreamingMMD:
         state = _State(
             own.tally.merged(new.tally), own.x.followed_by(*new.x.parts), own.y.followed_by(*new.y.parts), columns
         )
-        if columns:
-            self._state = self._advanced(state, Job(select_backend(self._options[0]), FLOAT64, self._options[1]))
-        return self
+        if not columns:
+            return own
+        return self._advanced(state, Job(select_backend(self._options[0]), FLOAT64, self._options[1]))
 
     def mmd2(self) -> float:
         """The unbiased estimate from the paired rows. It can be negative."""
@@ -214,6 +222,7 @@ class StreamingMMD:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], _PICKLE_FORMAT, "this StreamingMMD")
         self._kernel, self._estimator, self._size, self._options = state["settings"]
+        self._lock = threading.RLock()
         x, y = (Queue(parts, len(parts)) for parts in state["unpaired"])
         self._state = _State(Tally(**state["tally"]), x, y, state["columns"] and Columns(*state["columns"]))
 

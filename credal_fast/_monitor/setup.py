@@ -10,16 +10,15 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._arrays.samples import Columns, as_vector
-from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
+from credal_fast._backends.protocol import VALUE_TOLERANCE
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.holdout import hold_out
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import Sums, within
-from credal_fast._risk.certify import diagnostics
 from credal_fast._risk.losses import Losses
-from credal_fast._risk.norm import FittedNorm, as_norm, fit_losses, least_norm
+from credal_fast._risk.norm import as_norm, fitted_or_tested_norm
 
 # A tenth of the reference: the witness's own noise then costs about a third more in detectable shift.
 _WINDOW_SHARE, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 50, 1000
@@ -124,8 +123,9 @@ def prepare(
     source_risk = note = None
     if checked_losses is not None:
         source = checked_losses.interval(settings.alpha / 2)
-        norm, note = _norm(settings, terms, x, checked_losses, job._replace(report=None), seed)
-        settings, source_risk = settings._replace(rkhs_norm=norm), (source.lower, source.upper)
+        norm = fitted_or_tested_norm(settings.rkhs_norm, terms, x, checked_losses, job, delta=settings.alpha, seed=seed)
+        settings, note = settings._replace(rkhs_norm=norm.value), norm.refutation
+        source_risk = source.lower, source.upper
     # Four tolerances for the kernel values, and a fifth for the float64 sums over them.
     allowance = 5 * VALUE_TOLERANCE[job.dtype]
     if precision is None and job.dtype == FLOAT64:
@@ -161,13 +161,6 @@ def unit_losses(losses: Any, rows: int) -> Losses:
             "largest loss that is possible (not the largest seen), or clip them"
         )
     return Losses(values)
-
-
-def _norm(settings: Settings, terms: Terms, x: Array, losses: Losses, job: Job, seed: int) -> tuple[float, str | None]:
-    if settings.rkhs_norm is None:
-        return FittedNorm(fit_losses(terms, x, losses.values, job, seed).norm), None
-    least = least_norm(terms, x, losses.values, 0.0, settings.alpha, job, seed)
-    return settings.rkhs_norm, diagnostics.refuted_norm(settings.rkhs_norm, least)
 
 
 def _blindness(setup: Setup) -> str | None:

@@ -5,6 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 
+def label(text: object, length: int = 22) -> str:
+    """A user's text, cut to `length`, with escapes for what SVG cannot hold. Draw it with `parse_math=False`."""
+    shown = "".join(character if character.isprintable() else repr(character)[1:-1] for character in str(text))
+    return shown if len(shown) <= length else shown[: length - 1] + "…"
+
+
 def axes(ax: Any, size: tuple[float, float]) -> Any:
     """`ax`, or if it is None the axes of a new figure of that size in inches."""
     if ax is not None:

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._plots import axes
-
-_LABEL_LENGTH = 22
+from credal_fast._plots import axes, label
 
 
 def plot_witness(ax: Any, source: Array, target: Array, rows: Array, deviations: Array, columns: list[str]) -> Any:
@@ -32,8 +30,8 @@ def _histograms(ax: Any, source: Array, target: Array, rows: Array) -> None:
     edges = np.linspace(-reach, reach, 51)
     for values, name, colour in ((source, "source", "tab:blue"), (target, "target", "tab:orange")):
         ax.hist(values, edges, weights=np.full(len(values), 1 / len(values)), color=colour, alpha=0.55, label=name)
-    label = f"{len(rows)} most shifted target rows"
-    ax.plot(target[rows], np.zeros(len(rows)), "^", color="black", clip_on=False, zorder=3, label=label)
+    marks = f"{len(rows)} most shifted target rows"
+    ax.plot(target[rows], np.zeros(len(rows)), "^", color="black", clip_on=False, zorder=3, label=marks)
     ax.axvline(0, ymax=0.78, color="dimgray", linewidth=1)
     ax.set(xlabel="← target is denser          witness          source is denser →", ylabel="share of rows")
     ax.set_title("The witness at each row", fontsize="medium")
@@ -46,7 +44,7 @@ def _histograms(ax: Any, source: Array, target: Array, rows: Array) -> None:
 def _table(ax: Any, rows: Array, deviations: Array, columns: list[str]) -> None:
     reach = max(float(np.abs(deviations).max()), 1.0)
     image = ax.imshow(deviations, cmap="PuOr_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
-    labels = [name if len(name) <= _LABEL_LENGTH else name[: _LABEL_LENGTH - 1] + "…" for name in columns]
+    labels = [label(name) for name in columns]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) > 3 else {}
     ax.set_xticks(range(len(labels)), labels, fontsize="small", parse_math=False, **slant)
     ax.set_yticks(range(len(rows)), [str(row) for row in rows], fontsize="small")

@@ -34,6 +34,8 @@ class Losses(NamedTuple):
     """The posterior's divergence from its prior, or None for a fixed model."""
     draws: int | None = None
     """How many posterior draws `values` is the mean of, or None if it is exact."""
+    known: Array | None = None
+    """Where only some rows have a loss, the mask of those rows."""
 
     @property
     def mean(self) -> float:
@@ -79,7 +81,8 @@ def as_partial_losses(value: Any, rows: int, loss_range: LossRange, name: str) -
     """The losses of the rows that have one; NaN marks the others."""
     array = to_host(as_float_array(computed(value), name))
     values = _rescaled(as_vector(array, name, rows, allow_nan=True), array.dtype, loss_range, name)
-    return Losses(values[~np.isnan(values)])
+    known = ~np.isnan(values)
+    return Losses(values[known], known=known)
 
 
 def _rescaled(values: Array, given: np.dtype, loss_range: LossRange, name: str) -> Array:

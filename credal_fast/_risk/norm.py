@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
 from credal_fast._backends.random import Stream, generator
 from credal_fast._kernels import ridge
+from credal_fast._messages import Argument, Message
+from credal_fast._risk.losses import Losses
 
 # In units of the loss's range. A fit shrinks toward 0 whatever it cannot see, while a loss that is free to cross its
 # range away from the source needs a norm of at least 1 / sqrt(2).
@@ -79,6 +81,62 @@ class LossFit(NamedTuple):
         """The fitted function's mean, less its intercept."""
         sums = job.backend.cross_sum(terms, self.centres, sample, self.coefficients, None, job._replace(dtype=FLOAT64))
         return sums / len(sample)
+
+
+class Norm(NamedTuple):
+    """The norm that an interval rests on, in the loss's own units."""
+
+    value: float
+    fit: LossFit | None = None
+    """None for a norm that the user gave."""
+    least: float = 0.0
+    """What the source losses show a given norm to be at least."""
+
+    @property
+    def status(self) -> Literal["estimated", "conditional"]:
+        return "estimated" if isinstance(self.value, FittedNorm) else "conditional"
+
+    @property
+    def refuted(self) -> bool:
+        return self.value < self.least
+
+    @property
+    def refutation(self) -> Message | None:
+        if not self.refuted:
+            return None
+        return Message(
+            "norm_refuted",
+            "The source data refute {given}: the losses vary with the features as only a norm of at least "
+            "{least:.3g} allows. Do not rely on an interval that assumes it.",
+            given=Argument("rkhs_norm", float(f"{self.value:.3g}")),
+            least=self.least,
+        )
+
+
+def fitted_or_tested_norm(
+    given: float | None,
+    terms: Terms,
+    x: Array,
+    losses: Losses,
+    job: Job,
+    *,
+    delta: float,
+    seed: int,
+    width: float = 1.0,
+    slack: float = 0.0,
+    smoothest: bool = False,
+) -> Norm:
+    """Fit a norm if none is given, and otherwise try to refute the given one at level `delta`.
+
+    `width` is that of the loss's range. `given` and `slack` are in the loss's own units.
+    """
+    job = job._replace(report=None)
+    if given is None:
+        fit = fit_losses(terms, x, losses.values, job, seed, smoothest=smoothest)
+        return Norm(FittedNorm(width * fit.norm), fit)
+    if losses.kl is not None:  # a posterior may have been trained on these losses, which the test forbids
+        return Norm(given)
+    return Norm(given, least=width * least_norm(terms, x, losses.values, slack / width, delta, job, seed))
 
 
 def fit_losses(terms: Terms, x: Array, losses: Array, job: Job, seed: int, *, smoothest: bool = False) -> LossFit:

@@ -6,6 +6,9 @@ import bisect
 import math
 from fractions import Fraction
 
+# A level such as 1 - 0.9 or 1 / 3 is a few roundings away from the number that was meant.
+_ROUNDING = Fraction(1, 10**15)
+
 
 def tightened_level(alpha: float, score_norm: float, radius: float, slack: float) -> Fraction:
     """alpha - score_norm * radius - slack, and at least 0: the source miscoverage that leaves room for the shift.
@@ -18,7 +21,7 @@ def tightened_level(alpha: float, score_norm: float, radius: float, slack: float
 
 def marginal_rank(rows: int, level: Fraction) -> int:
     """The least rank whose score misses at most `level` on average over calibration sets; rows + 1 if none does."""
-    return math.ceil((rows + 1) * (1 - level))
+    return max(math.ceil((rows + 1) * (1 - level - _ROUNDING)), 1)
 
 
 def conditional_rank(rows: int, level: Fraction, delta: float) -> int:

@@ -9,6 +9,7 @@ from dask.callbacks import Callback
 import credal_fast as cf
 from credal_fast._chunked import graphs, tasks
 from tests import oracle
+from tests.backends.process import run
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 
@@ -124,14 +125,14 @@ def test_other_functions_refuse_before_computing(pair, call):
 def test_only_subsamples_reach_the_client(monkeypatch):
     monkeypatch.setattr(graphs, "FEWEST_ROWS", 2000)
     x = da.random.default_rng(0).normal(size=(6000, 8), chunks=(1000, 8))
-    sizes, compute = [], graphs.Graph.compute
+    sizes, compute = [], graphs.compute
 
     def watched(*arguments):
         result = compute(*arguments)
         sizes.append(sum(part.size for part in result.values()) if isinstance(result, dict) else result.size)
         return result
 
-    monkeypatch.setattr(graphs.Graph, "compute", watched)
+    monkeypatch.setattr(graphs, "compute", watched)
     cf.mmd2(x, x + 1, estimator="block")
     cf.certify(x, x + 1, np.zeros(len(x)))
     assert 0 < max(sizes) <= 1000 * 8
@@ -157,12 +158,20 @@ def test_each_pair_runs_once_on_one_thread(monkeypatch, pair):
 def test_the_graph_of_ten_million_rows_is_small(monkeypatch):
     sizes = []
 
-    def counted(graph, *_):
-        sizes.append(len(graph._tasks))
+    def counted(result, *_):
+        sizes.append(len(result.dask))
         return {} if len(sizes) <= 2 else {0: np.array([1e13, 1e7])}  # two checks for NaN, then the sums
 
-    monkeypatch.setattr(graphs.Graph, "compute", counted)
+    monkeypatch.setattr(graphs, "compute", counted)
     x = da.ones((10_000_000, 64), chunks=(250_000, 64), dtype=np.float32)
     cf.mmd2(x, 2 * x, kernel=KERNEL)
     assert len(sizes) == 5
     assert max(sizes) < 6000
+
+
+def test_arrays_that_dask_plans_as_queries():
+    code = """import dask; dask.config.set({"array.query-planning": True})
+import dask.array as da, numpy as np, credal_fast as cf
+x, y = np.random.default_rng(0).normal(size=(2, 50, 3))
+print(cf.mmd2(da.from_array(x, chunks=(20, 2)), da.from_array(y, chunks=7)) - cf.mmd2(x, y))"""
+    assert abs(float(run(code))) < 1e-12

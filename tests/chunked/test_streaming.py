@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -104,3 +105,21 @@ def test_a_useless_bandwidth_is_warned_of_once():
     with pytest.warns(cf.CredalWarning, match="bandwidth is too small") as caught:
         [stream.update(*batch) for batch in batches]
     assert len(caught) == 1
+
+
+def test_updates_and_merges_from_several_threads_lose_no_rows():
+    x, y = np.random.default_rng(0).normal(size=(2, 40, 200, 4))
+    kernel = cf.Gaussian(3.0)
+    shared = cf.StreamingMMD(kernel=kernel, block_size=200)
+
+    def take(index):
+        if index % 2:
+            return shared.update(x[index], y[index])
+        return shared.merge(cf.StreamingMMD(kernel=kernel, block_size=200).update(x[index], y[index]))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(take, range(len(x))))
+    assert shared.paired == 8000
+    assert shared.mmd2() == pytest.approx(
+        np.mean([oracle.mmd2(kernel, *pair) for pair in zip(x, y, strict=True)]), abs=1e-12
+    )

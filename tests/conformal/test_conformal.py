@@ -19,7 +19,20 @@ def test_golden_ranks():
     assert calibrate(SCORES, slack=0.025).rank == 926
 
 
-@pytest.mark.parametrize(("rows", "alpha", "rank"), [(9, 0.1, 9), (19, 0.05, 19), (9, 0.7, 3), (99, 0.45, 55)])
+@pytest.mark.parametrize(
+    ("rows", "alpha", "rank"),
+    [
+        (9, 0.1, 9),
+        (19, 0.05, 19),
+        (9, 0.7, 3),
+        (99, 0.45, 55),
+        (9, 1 - 0.9, 9),
+        (2, 1 / 3, 2),
+        (19, 1 - 0.8, 16),
+        (6, 1 / 7, 6),
+        (19, 0.1 - 1e-12, 19),
+    ],
+)
 def test_a_whole_rank_is_not_rounded_up(rows, alpha, rank):
     assert calibrate(np.arange(rows), alpha=alpha).rank == rank
 

@@ -1,3 +1,6 @@
+import signal
+import threading
+
 import numpy as np
 import pytest
 
@@ -80,3 +83,24 @@ def test_unpredictable_losses_get_the_median_and_a_warning(losses):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         cf.cross_validate_bandwidth(np.arange(30), np.arange(30), **options)
+
+
+def test_an_interrupt_does_not_wait_for_a_large_decomposition(monkeypatch):
+    released, ended = threading.Event(), threading.Event()
+
+    def endless(_):
+        signal.raise_signal(signal.SIGINT)
+        released.wait(60)
+        ended.set()
+
+    monkeypatch.setattr(np.linalg, "eigh", endless)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    x = np.linspace(0, 10, 1100)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            cf.cross_validate_bandwidth(x, x > 5, rows=1100)
+        assert "endless" not in [entry.name for entry in caught.traceback]
+        assert not ended.is_set()
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, previous)

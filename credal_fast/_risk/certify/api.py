@@ -11,7 +11,6 @@ from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel
 from credal_fast._mmd.bracket import require_rows
-from credal_fast._risk.certify import methods
 from credal_fast._risk.certify.certificate import Certificate
 from credal_fast._risk.certify.conclusion import conclude
 from credal_fast._risk.certify.options import check_options, compared_rows
@@ -117,6 +116,7 @@ def certify(
         standardize=standardize,
         adapted=adapted,
         seed=seed,
+        precision=precision,
         has_kl=kl is not None,
         has_confidence=confidence is not None,
         has_target_losses=target_losses is not None,
@@ -138,8 +138,5 @@ def certify(
             labelled = as_partial_losses(target_losses, n, options.loss_range, "target_losses")
         space = compared_rows(options, call, confidence)
         shift_job, norm_job = call.job.split(0.9, 0.1)
-        if options.method == "reweighted":
-            bound = methods.reweighted(space, observed, options, shift_job, precision)
-        else:
-            bound = (methods.ball if options.method == "ball" else methods.paper)(space, observed, options, shift_job)
+        bound = options.method.bound(space, observed, options, shift_job)
         return conclude(bound, space, observed, labelled, options, norm_job)

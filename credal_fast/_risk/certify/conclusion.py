@@ -3,37 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 from credal_fast import bounds
 from credal_fast._backends.protocol import Job
 from credal_fast._risk.certify import diagnostics
 from credal_fast._risk.certify.blind_spot import imbalance
 from credal_fast._risk.certify.certificate import Certificate, Status
+from credal_fast._risk.certify.labelled import pvalue_of_random_labels
 from credal_fast._risk.certify.methods import Bound, Parts
-from credal_fast._risk.certify.options import ComparedRows, Options
+from credal_fast._risk.certify.options import CertifyOptions, ComparedRows
 from credal_fast._risk.losses import Losses
-from credal_fast._risk.norm import FittedNorm, LossFit, fit_losses, least_norm
-
-
-class _Norm(NamedTuple):
-    """In the loss's own units."""
-
-    value: float
-    notes: list[str | None]
-    fit: LossFit | None = None
-    span: tuple[float, float] | None = None
-    refuted: bool = False
+from credal_fast._risk.norm import FittedNorm, LossFit, Norm, fit_losses, fitted_or_tested_norm
 
 
 def conclude(
-    bound: Bound, space: ComparedRows, losses: Losses, labelled: Losses | None, options: Options, job: Job
+    bound: Bound, space: ComparedRows, losses: Losses, labelled: Losses | None, options: CertifyOptions, job: Job
 ) -> Certificate:
     scale, width, quiet = options.loss_range, options.loss_range.width, job._replace(report=None)
-    if options.rkhs_norm is None:
-        norm = _fitted_norm(bound, space, losses, options, job)
-    else:
-        norm = _given_norm(options.rkhs_norm, space, losses, options, quiet)
+    norm, norm_range, norm_notes = _norm(bound, space, losses, options, job)
     unit_norm, slack = float(norm.value) / width, options.slack / width
     if not math.isfinite(2 * (norm.value + unit_norm + slack)):
         raise ValueError(f"rkhs_norm or slack is too large for loss_range {tuple(scale)}")
@@ -42,21 +29,23 @@ def conclude(
         return bounds.Interval(scale.restore(ends.lower if options.side == "both" else 0), scale.restore(ends.upper))
 
     label_free = restored(bound.ends(unit_norm, slack))
-    status: Status = "estimated" if isinstance(norm.value, FittedNorm) else "conditional"
-    if labelled is not None and len(labelled.values):
+    status: Status
+    if labelled is not None and labelled.known is not None and len(labelled.values):
         audit = labelled.interval(options.delta, options.side)
         status, interval, estimate = "audited", restored(audit), labelled.mean
         parts = Parts(estimate, target_sampling=audit.upper - estimate)
         both_ends = bounds.Interval(*map(scale.restore, labelled.interval(options.delta)))
-        notes = [diagnostics.contradiction(both_ends, label_free)]  # the others would concern the label-free interval
+        pvalue = pvalue_of_random_labels(space.terms, space.y, labelled.known, quiet, options.seed)
+        # The other warnings would concern the label-free interval.
+        notes = [diagnostics.unrepresentative_labels(pvalue), diagnostics.contradiction(both_ends, label_free)]
     else:
-        status = "unproven" if options.method == "paper" else status
+        status = norm.status if options.method.proven else "unproven"
         interval, parts = label_free, bound.parts(unit_norm, slack)
         estimate = _point_estimate(bound, norm.fit, space, losses, quiet, options.seed)
         notes = [
             None if labelled is None else diagnostics.no_labels(),
             diagnostics.ball_for_dask() if options.ball_for_dask else None,
-            *norm.notes,
+            *norm_notes,
             diagnostics.unscaled_columns(space.unscaled),
             diagnostics.little_overlap(bound, len(space.x), len(space.y)),
         ]
@@ -80,7 +69,7 @@ def conclude(
         mmd=bound.mmd,
         radius=bound.radius,
         rkhs_norm=norm.value,
-        rkhs_norm_range=norm.span,
+        rkhs_norm_range=norm_range,
         norm_refuted=norm.refuted,
         break_even_norm=break_even,
         weights=bound.weights,
@@ -94,7 +83,7 @@ def conclude(
             "left_out": len(space.holdout.left_out),
             "norm_fit": 0 if norm.fit is None else len(norm.fit.centres),
         },
-        method=options.method,
+        method=options.method.name,
         delta=options.delta,
         side=options.side,
         max_risk=options.max_risk,
@@ -102,26 +91,36 @@ def conclude(
     )
 
 
-def _fitted_norm(bound: Bound, space: ComparedRows, losses: Losses, options: Options, job: Job) -> _Norm:
-    """With weights, the smoothest fit that is as good as the best, raised to cover what they leave unbalanced."""
+def _norm(
+    bound: Bound, space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job
+) -> tuple[Norm, tuple[float, float] | None, list[str | None]]:
+    """The norm, the range of a fitted one, and the warnings about it.
+
+    With weights, a fitted norm is that of the smoothest fit that is as good as the best, raised to cover what the
+    weights leave unbalanced.
+    """
     terms, x, width, seed = space.terms, space.x, options.loss_range.width, options.seed
-    fit = fit_losses(terms, x, losses.values, job._replace(report=None), seed, smoothest=bound.weights is not None)
-    norm, note = fit.norm, None
+    norm = fitted_or_tested_norm(
+        options.rkhs_norm,
+        terms,
+        x,
+        losses,
+        job,
+        delta=options.delta,
+        seed=seed,
+        width=width,
+        slack=options.slack,
+        smoothest=bound.weights is not None,
+    )
+    if norm.fit is None:
+        return norm, None, [diagnostics.rescaled_kernel() if options.standardize else None, norm.refutation]
+    fit, note = norm.fit, None
     if bound.weights is not None:
         left = imbalance(terms, x, space.y, losses.values, bound.weights, job, seed)
-        norm, note = max(norm, left.norm(bound.radius)), diagnostics.blind_spot(left)
-    span = FittedNorm(width * fit.low), FittedNorm(width * max(fit.high, norm))
-    return _Norm(FittedNorm(width * norm), [diagnostics.uninformative_fit(fit, width * norm), note], fit, span)
-
-
-def _given_norm(norm: float, space: ComparedRows, losses: Losses, options: Options, job: Job) -> _Norm:
-    notes: list[str | None] = [diagnostics.rescaled_kernel()] if options.standardize else []
-    if losses.kl is not None:  # a posterior may have been trained on these losses, which the test forbids
-        return _Norm(norm, notes)
-    width = options.loss_range.width
-    least = least_norm(space.terms, space.x, losses.values, options.slack / width, options.delta, job, options.seed)
-    refutation = diagnostics.refuted_norm(norm, least * width)
-    return _Norm(norm, [*notes, refutation], refuted=refutation is not None)
+        norm = norm._replace(value=FittedNorm(max(norm.value, width * left.norm(bound.radius))))
+        note = diagnostics.blind_spot(left)
+    norm_range = FittedNorm(width * fit.low), FittedNorm(max(width * fit.high, norm.value))
+    return norm, norm_range, [diagnostics.uninformative_fit(fit, norm.value), note]
 
 
 def _point_estimate(

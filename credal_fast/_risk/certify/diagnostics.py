@@ -10,7 +10,7 @@ import numpy as np
 from credal_fast import bounds
 from credal_fast._risk.certify.blind_spot import Imbalance
 from credal_fast._risk.certify.methods import Bound, Parts
-from credal_fast._risk.certify.options import Options
+from credal_fast._risk.certify.options import CertifyOptions
 from credal_fast._risk.norm import LossFit
 
 # Choosing the best of many penalties explains about this much of pure noise.
@@ -20,6 +20,8 @@ _LARGE_MMD = 0.3
 _LARGE_UNMATCHED_MMD = 0.15
 _SMALL_EFFECTIVE_SHARE = 0.05
 _SMALL_GAP = 0.01
+# Rows that were picked at random get a p-value this small once in 500 times.
+_PLAINLY_DIFFERENT = 0.002
 _NAMED_COLUMNS = 5
 
 
@@ -62,7 +64,7 @@ def little_overlap(bound: Bound, m: int, n: int) -> str | None:
     )
 
 
-def vacuous(parts: Parts, options: Options, audited: bool) -> str:
+def vacuous(parts: Parts, options: CertifyOptions, audited: bool) -> str:
     causes = {
         "aleatoric": "the loss that was observed",
         "source_sampling": "the sampling error of the source losses; add source rows, or rows more like the target's",
@@ -74,15 +76,6 @@ def vacuous(parts: Parts, options: Options, audited: bool) -> str:
     return (
         f"The interval is vacuous: its upper end is the top of the loss range, {options.loss_range.high:.6g}. "
         f"Its largest part is {causes[largest]}."
-    )
-
-
-def refuted_norm(norm: float, least: float) -> str | None:
-    if norm >= least:
-        return None
-    return (
-        f"The source data refute rkhs_norm={norm:.3g}: the losses vary with the features as only a norm of at least "
-        f"{least:.3g} allows. Do not rely on an interval that assumes it."
     )
 
 
@@ -109,6 +102,15 @@ def contradiction(audited: bounds.Interval, label_free: bounds.Interval) -> str 
     return (
         f"The labelled target rows contradict the label-free interval [{label_free.lower:.3g}, {label_free.upper:.3g}]:"
         " the link from features to loss has changed, the norm is too small, or the labelled rows are not a random few."
+    )
+
+
+def unrepresentative_labels(pvalue: float) -> str | None:
+    if pvalue > _PLAINLY_DIFFERENT:
+        return None
+    return (
+        "The labelled target rows plainly differ from the other target rows, so they were probably not picked at "
+        "random. The interval then describes only rows like them. Label a random few instead."
     )
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from credal_fast import bounds
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._backends.protocol import Job
 from credal_fast._mmd import bracket, paired
-from credal_fast._risk.certify.options import ComparedRows, Options
 from credal_fast._risk.certify.weights import match
 from credal_fast._risk.losses import Losses
+
+if TYPE_CHECKING:
+    from credal_fast._risk.certify.options import CertifyOptions, ComparedRows
 
 # From this many rows on, Bernstein's bound on the linear estimator beats Hoeffding's at ordinary variances.
 _LINEAR_BERNSTEIN_ROWS = 200
@@ -63,13 +66,13 @@ class Bound:
         )
 
 
-def ball(space: ComparedRows, losses: Losses, options: Options, job: Job) -> Bound:
+def ball(space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job) -> Bound:
     """Half of delta bounds the source risk and half the MMD, whose upper bound both ends use."""
     shift = _mmd(space, options, job, options.estimator)
     return Bound(losses.mean, losses.interval(options.delta / 2, options.side), shift.mmd, shift.upper)
 
 
-def paper(space: ComparedRows, losses: Losses, options: Options, job: Job) -> Bound:
+def paper(space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job) -> Bound:
     """Equation 6, and its mirror image for the lower end."""
     mmd = _mmd(space, options, job, "unbiased" if options.estimator == "biased" else options.estimator).mmd
     half, mean = options.delta / 2, losses.mean
@@ -78,9 +81,9 @@ def paper(space: ComparedRows, losses: Losses, options: Options, job: Job) -> Bo
     return Bound(mean, bounds.Interval(2 * mean - upper, upper), mmd, radius)
 
 
-def reweighted(space: ComparedRows, losses: Losses, options: Options, job: Job, precision: str | None) -> Bound:
+def reweighted(space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job) -> Bound:
     """Each end spends its level on two Hoeffding bounds: the weighted source losses, and the target rows."""
-    final_dtype = FLOAT32 if precision == "float32" else FLOAT64
+    final_dtype = FLOAT32 if options.precision == "float32" else FLOAT64
     weights, distance, sums = match(space.terms, space.x, space.y, job, options.seed, final_dtype=final_dtype)
     mmd = bracket.root(sums.unbiased if options.estimator == "unbiased" else sums.biased)
     deviation = math.sqrt((math.log(4 if options.side == "both" else 2) - math.log(options.delta)) / 2)
@@ -89,7 +92,26 @@ def reweighted(space: ComparedRows, losses: Losses, options: Options, job: Job, 
     return Bound(centre, source, mmd, distance, deviation / math.sqrt(len(space.y)), weights)
 
 
-def _mmd(space: ComparedRows, options: Options, job: Job, estimator: str) -> bracket.Bracket:
+class Method(NamedTuple):
+    name: str
+    bound: Callable[[ComparedRows, Losses, CertifyOptions, Job], Bound]
+    proven: bool
+    """If not, the status of its certificates is "unproven"."""
+    holds_out_rows: bool
+    """Whether its proof needs an automatic kernel to be fitted on source rows that the bound then leaves out."""
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("reweighted", reweighted, proven=True, holds_out_rows=False),
+        Method("ball", ball, proven=True, holds_out_rows=True),
+        Method("paper", paper, proven=False, holds_out_rows=True),
+    )
+}
+
+
+def _mmd(space: ComparedRows, options: CertifyOptions, job: Job, estimator: str) -> bracket.Bracket:
     x, y = space.holdout.rest(space.x), space.y
     used = {"source": len(x), "target": len(y)}
     bound = "bernstein" if estimator == "linear" and min(used.values()) >= _LINEAR_BERNSTEIN_ROWS else "hoeffding"

@@ -20,16 +20,15 @@ from credal_fast._kernels.holdout import Holdout, hold_out, standardized
 from credal_fast._kernels.ridge import fit_rows
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._mmd.mmd import ESTIMATORS
+from credal_fast._risk.certify.methods import METHODS, Method
 from credal_fast._risk.losses import LossRange, as_loss_range
 from credal_fast._risk.norm import as_norm
-
-METHODS = ("auto", "reweighted", "ball", "paper")
 
 # A quarter of the range of a probability.
 CONFIDENCE_SIGMA = 0.25
 
 
-class Options(NamedTuple):
+class CertifyOptions(NamedTuple):
     """Norm, slack and tolerance are in the loss's own units."""
 
     kernel: Kernel
@@ -38,11 +37,12 @@ class Options(NamedTuple):
     delta: float
     side: str
     max_risk: float | None
-    method: str
+    method: Method
     estimator: str
     slack: float
     standardize: bool
     seed: int
+    precision: str | None
     ball_for_dask: bool = False
     """Whether "auto" would have reweighted, had the samples been local."""
 
@@ -72,11 +72,12 @@ def check_options(
     standardize: Any,
     adapted: Any,
     seed: Any,
+    precision: str | None,
     has_kl: bool,
     has_confidence: bool,
     has_target_losses: bool,
     on_dask: bool = False,
-) -> Options:
+) -> CertifyOptions:
     kernel, loss_range, adapted = as_kernel(kernel), as_loss_range(loss_range), scalars.flag(adapted, "adapted")
     require_bounded(kernel)
     if rkhs_norm is not None and not kernel.resolved:
@@ -98,18 +99,19 @@ def check_options(
         if not loss_range.low <= max_risk <= loss_range.high:
             raise ValueError(f"max_risk must lie in loss_range {tuple(loss_range)}, got {max_risk}")
     scalars.choice(estimator, "estimator", ESTIMATORS)
-    return Options(
+    return CertifyOptions(
         kernel,
         None if rkhs_norm is None else as_norm(rkhs_norm),
         loss_range,
         scalars.probability(delta, "delta"),
         scalars.choice(side, "side", ("both", "upper")),
         max_risk,
-        _method(scalars.choice(method, "method", METHODS), estimator, has_kl, adapted, on_dask),
+        METHODS[_method(scalars.choice(method, "method", ("auto", *METHODS)), estimator, has_kl, adapted, on_dask)],
         estimator,
         scalars.non_negative(slack, "slack"),
         _wants_scaling(kernel) if standardize is None else scalars.flag(standardize, "standardize"),
         scalars.seed(seed),
+        precision,
         on_dask and method == "auto" and _method(method, estimator, has_kl, adapted, False) == "reweighted",
     )
 
@@ -138,10 +140,10 @@ def _has_scale(kernel: Kernel) -> bool:
     return kernel.scale is not None or (isinstance(kernel, Mixture) and any(map(_has_scale, kernel.kernels)))
 
 
-def compared_rows(options: Options, call: Call, confidence: Any) -> ComparedRows:
+def compared_rows(options: CertifyOptions, call: Call, confidence: Any) -> ComparedRows:
     (x, y), columns, job = call.samples, call.columns, call.job._replace(report=None)
     pair = None if confidence is None else _as_confidence(confidence, len(x), len(y))
-    if options.method == "reweighted":  # its proof lets the kernel depend on the features of every row
+    if not options.method.holds_out_rows:
         kernel = standardized(options.kernel, x, columns) if options.standardize else options.kernel
         holdout = Holdout(fit_kernel(kernel, [x], columns, job), len(x), np.arange(0))
     else:

@@ -86,9 +86,9 @@ def _decision(result: Certificate) -> str:
     if result.status == "audited" or norm is None or result.max_risk == result.loss_range[1]:
         return text
     if norm < 0:
-        return f"{text} Even a norm of 0 would not bring it within."
+        return f"{text} Even if the shift cost nothing, the upper end would be above your tolerance."
     verb = "stays" if result.decision == "within_tolerance" else "would be"
-    return f"{text} It {verb} within for any norm up to about {norm:.3g}."
+    return f"{text} It {verb} within the tolerance for any norm up to about {norm:.3g}."
 
 
 def _places(result: Certificate) -> int:

@@ -25,7 +25,7 @@ from credal_fast._arrays.convert import Array
 _LEAST_PENALTY, _MOST_PENALTY = 1e-12, 1e12
 
 
-class Bracket(NamedTuple):
+class BallMaximum(NamedTuple):
     """lower <= the maximum <= upper. `weights` lie in the ball and attain `lower`."""
 
     lower: float
@@ -43,7 +43,7 @@ def maximise(
     tolerance: float,
     max_products: int,
     report: Callable[[float], None] | None = None,
-) -> Bracket:
+) -> BallMaximum:
     """For values and a K in [0, 1]. `multiply(v)` is K @ v, each entry within `kernel_error` ‖v‖₁ of the true one."""
     rows, radius = len(values), min(radius, 2.0)  # a radius of sqrt(2) already holds every reweighting
     uniform = np.full(rows, 1 / rows)
@@ -89,7 +89,7 @@ def maximise(
         carry = (momentum - 1) / next_momentum
         ahead, ahead_pull = new_move + carry * (new_move - move), new_pull + carry * (new_pull - pull)
         move, pull, momentum = new_move, new_pull, next_momentum
-    return Bracket(lower, max(upper, lower), best, products)
+    return BallMaximum(lower, max(upper, lower), best, products)
 
 
 class _Penalty:

@@ -11,7 +11,7 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._risk.losses import Losses, LossRange
-from credal_fast._risk.norm import FittedNorm, fit_losses, least_norm
+from credal_fast._risk.norm import fitted_or_tested_norm
 from credal_fast.bounds import Interval
 
 
@@ -121,30 +121,33 @@ class CredalRisk:
 
 
 def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job) -> CredalRisk:
-    span, norm, refuted, warnings = request.span, request.norm, False, []
-    job = job._replace(report=None)
-    if norm is None:
-        fit = fit_losses(terms, x, losses.values, job, request.seed)
-        norm = FittedNorm(fit.norm * span.width)
-        if fit.explained <= 0:
-            warnings.append("the kernel predicts none of the losses' variance, so the fitted norm is only a guess.")
-    elif losses.kl is None:
-        least = least_norm(terms, x, losses.values, request.slack / span.width, request.delta, job, request.seed)
-        refuted = least * span.width > norm
-        if refuted:
-            warnings.append(f"the source losses refute rkhs_norm={norm:g}: it is at least {least * span.width:.3g}.")
+    span = request.span
+    norm = fitted_or_tested_norm(
+        request.norm,
+        terms,
+        x,
+        losses,
+        job,
+        delta=request.delta,
+        seed=request.seed,
+        width=span.width,
+        slack=request.slack,
+    )
+    warnings: list[str] = [norm.refutation] if norm.refutation else []
+    if norm.fit is not None and norm.fit.explained <= 0:
+        warnings.append("the kernel predicts none of the losses' variance, so the fitted norm is only a guess.")
     source = Interval(*map(span.restore, losses.interval(request.delta - request.radius_delta)))
     at_source = CredalRisk(
         *source,
         source_risk=span.restore(losses.mean),
         source_interval=source,
         radius=request.radius,
-        rkhs_norm=norm,
+        rkhs_norm=norm.value,
         slack=request.slack,
         loss_range=(span.low, span.high),
         delta=request.delta,
-        status="estimated" if isinstance(norm, FittedNorm) else "conditional",
-        norm_refuted=refuted,
+        status=norm.status,
+        norm_refuted=norm.refuted,
     )
     lower, upper = map(float, at_source.curve(request.radius))
     if upper == span.high:

@@ -14,7 +14,7 @@ from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.duplicates import row_labels
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
 from credal_fast._kernels import ridge
-from credal_fast._risk.credal.ball_solver import Bracket, maximise
+from credal_fast._risk.credal.ball_solver import BallMaximum, maximise
 
 # Up to here the Gram matrix is stored, in at most 32 MB.
 _STORED_ROWS = 2000
@@ -152,7 +152,7 @@ def _equal_rows(terms: Terms, x: Array) -> Array | None:
     return row_labels(x[:, sorted(union)])
 
 
-def _within_groups(values: Array, groups: Array) -> Bracket:
+def _within_groups(values: Array, groups: Array) -> BallMaximum:
     """At radius 0 each group keeps its mass, and gives it to its rows of largest value."""
     sizes = np.bincount(groups)
     largest = np.zeros(len(sizes))
@@ -160,4 +160,4 @@ def _within_groups(values: Array, groups: Array) -> Bracket:
     chosen = values == largest[groups]
     weights = chosen * (sizes / np.bincount(groups, chosen))[groups] / len(values)
     best = float(values @ weights)
-    return Bracket(best, best, weights, 0)
+    return BallMaximum(best, best, weights, 0)

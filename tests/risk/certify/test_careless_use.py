@@ -72,3 +72,20 @@ def test_a_distance_matrix_beyond_memory_is_refused(distance, monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 10**6)
     with pytest.raises(ValueError, match="4,000 x 4,000 float64 values needs 128 MB"):
         distance(np.arange(4000), kernel=KERNEL)
+
+
+@pytest.mark.parametrize("pick", ["random", "shifted", "first of a sorted batch", "all"])
+def test_labels_on_rows_that_were_not_picked_at_random_are_announced(pick):
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(0, 1, (300, 3)), rng.normal(0.5, 1, (300, 3))
+    rows = {
+        "random": lambda: rng.choice(300, 30, replace=False),
+        "shifted": lambda: cf.shifted_rows(source, target, count=30).target_rows,
+        "first of a sorted batch": lambda: np.argsort(target[:, 2])[:30],
+        "all": lambda: np.arange(300),
+    }[pick]()
+    labels = np.full(300, np.nan)
+    labels[rows] = target[rows, 0] > 1
+    result = cf.certify(source, target, source[:, 0] > 1, target_losses=labels)
+    assert result.status == "audited"
+    assert any("plainly differ" in warning for warning in result.warnings) is (pick not in ("random", "all"))

@@ -1,8 +1,10 @@
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import credal_fast as cf
 from tests import oracle
@@ -78,3 +80,13 @@ def test_the_risk_picture_draws_the_curve(pyplot, radius, norm):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         cf.shifted_rows([0, 1], [1, 2], **options)
+
+
+@pytest.mark.parametrize("name", ["\x1b[31mred", "nul\0", "\ufffe", "\ud800", "$\\frac$", "<b>&"])
+def test_any_column_name_gives_valid_svg(name):
+    x, y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    frames = (pd.DataFrame(rows, columns=pd.Index([name, "z"], dtype=object)) for rows in (x, y + 1))
+    figure = Figure()
+    cf.shifted_rows(*frames).plot(figure.subplots(1, 2))
+    figure.savefig(svg := io.BytesIO(), format="svg")
+    assert ElementTree.fromstring(svg.getvalue()).tag.endswith("svg")
