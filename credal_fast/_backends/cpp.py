@@ -10,7 +10,7 @@ from credal_fast._backends import threadpool
 from credal_fast._backends.protocol import Gradient, Job, LabelSums, Metric, Terms
 
 # Equals kInterfaceVersion in csrc/python/cpu_module.cpp. Raise both when a binding changes.
-INTERFACE_VERSION = 1
+INTERFACE_VERSION = 2
 
 
 def _import_extension() -> tuple[Any, str | None]:
@@ -36,8 +36,8 @@ else:
     extension = _module
 
 
-def _options(job: Job) -> tuple[bool, int, Any]:
-    return job.dtype == FLOAT64, job.threads or 0, job.report
+def _options(job: Job) -> tuple[bool, int, Any, bool]:
+    return job.dtype == FLOAT64, job.threads or 0, job.report, job.averaged
 
 
 class CppPacked:

@@ -60,6 +60,9 @@ class Job(NamedTuple):
     dtype: np.dtype
     threads: int | None = None
     report: Callable[[float], None] | None = None
+    averaged: bool = False
+    """Only means over many rows are used, and no rigorous bound rests on them. A backend may then add rounding noise
+    beyond `VALUE_TOLERANCE` to single values, where it averages out."""
 
     def split(self, *shares: float) -> list[Job]:
         """One job per step, each reporting its progress within its share of this job's."""

@@ -190,7 +190,7 @@ class ChunkBackend:
         threads = job.threads
         if self._on_dask and (threads is None or graphs.current_client() is None):
             threads = 1  # Dask already runs a task on each core
-        task = tasks.Task(function, self._requested, job.dtype, threads, terms).run
+        task = tasks.Task(function, self._requested, job.dtype, threads, terms, job.averaged).run
         works = (Work(task, own) for own in arguments)
         if self._on_dask:
             result = graphs.run_on_dask(works, job.report, job.threads)

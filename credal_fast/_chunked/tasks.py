@@ -27,9 +27,10 @@ class Task(NamedTuple):
     dtype: np.dtype
     threads: int | None
     terms: Terms
+    averaged: bool = False
 
     def run(self, report: Report, *arguments: Any) -> Parts:
-        job = Job(select_backend(self.backend), np.dtype(self.dtype.type), self.threads, report)
+        job = Job(select_backend(self.backend), np.dtype(self.dtype.type), self.threads, report, self.averaged)
         return self.function(job, self.terms, *arguments)
 
 

@@ -98,7 +98,7 @@ def mmd2(
             with np.errstate(over="ignore", invalid="ignore"):  # checked below
                 value = float(values.mean())
         else:
-            sums = exact_sums(terms, x, y, job, wx, wy)
+            sums = exact_sums(terms, x, y, job._replace(averaged=True), wx, wy)
             if kernel.bounded:
                 warn_if_degenerate(sums, terms, x, y, job)
             value = exact_mmd2(sums, estimator, terms)

@@ -117,7 +117,7 @@ class Reference:
             if estimator == "unbiased":
                 require_pairs(len(self), "the reference")
                 require_pairs(len(y), "Y")
-            y_job, cross_job = call.job.split(len(y) / 2, len(self))
+            y_job, cross_job = call.job._replace(averaged=True).split(len(y) / 2, len(self))
             value = exact_mmd2(self._against(y, self._within(y, y_job), cross_job), estimator, self._terms)
             if not math.isfinite(value):
                 raise ValueError("the kernel values overflow float64; rescale the data")
@@ -213,7 +213,8 @@ class Reference:
 
     def _own_sums(self, job: Job) -> SelfSums:
         if _key(job) not in self._sums:
-            self._sums[_key(job)] = self._within(self._rows(job), job)
+            # Intervals rest on these sums too.
+            self._sums[_key(job)] = self._within(self._rows(job), job._replace(averaged=False))
         return self._sums[_key(job)]
 
     def _own_spread(self, job: Job) -> bracket.Spread:

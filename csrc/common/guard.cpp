@@ -5,6 +5,10 @@
 namespace credal_fast::detail {
 namespace {
 
+// The most that noise may add to the standard deviation of a mean of kernel values, as a share of the promise for MMD².
+// It would be reached only if the errors of every row all pulled the same way.
+constexpr double kNoiseShare = 0.15;
+
 Sensitivity sensitivity(const Stage& stage) {
   Sensitivity own{};
   visit_profile(stage.profile, [&](auto tag) { own = Formula<tag.value>::sensitivity(stage.shape); });
@@ -21,7 +25,7 @@ ExpansionError float_error(bool float64, Index width, Index chain) {
           roundoff * std::sqrt((length + 4) / 7), float64 ? kFloat64Promise : kFloat32Promise};
 }
 
-Guard make_guard(const Group& group, const ExpansionError& error) {
+Guard make_guard(const Group& group, const ExpansionError& error, double averaged_rows) {
   double slope = 0, elasticity = 0, total = 0;
   for (const Stage& stage : group.stages) total += std::abs(stage.weight);
   for (const Stage& stage : group.stages) {
@@ -38,9 +42,15 @@ Guard make_guard(const Group& group, const ExpansionError& error) {
   const double room = budget - 2 * elasticity;
   if (!(room > 0.25)) return {false, 0, 0, 0, 0};
   const double root = (std::sqrt(2 * budget / elasticity - 1) - 1) / 2;  // sqrt(n / s), from 2 r² + 2 r + 1 = B / c
+  double safe_norm = room / (3 * slope), relative = 1 / (root * root);
+  if (error.noise > 0) {
+    const double squared_budget = std::pow(kNoiseShare * error.promise.mmd2 / error.noise, 2) * averaged_rows;
+    safe_norm = std::min(safe_norm, squared_budget / (elasticity * slope));
+    relative = std::max(relative, elasticity * elasticity / squared_budget);
+  }
   const Stage& first = group.stages[0];
   const bool decays = group.stages.size() == 1 && first.profile == Profile::exponential && first.factor == 1;
-  return {true, room / (3 * slope), 1 / (root * root), decays ? 3 * slope / room : 0, 4 * error.worst};
+  return {true, safe_norm, relative, decays ? 1 / safe_norm : 0, 4 * error.worst};
 }
 
 }  // namespace credal_fast::detail

@@ -10,6 +10,14 @@
 //   s >= log2(3 ln2 n / (B - 2 c)) is safe, if f is 2^-s
 //
 // Ordinary data meets the first condition, and pays nothing. An engine recomputes unsafe pairs from differences.
+//
+// An arithmetic may also add noise: an error with mean 0 that is independent from row to row, and whose standard
+// deviation in s is at most K sqrt(n s). In a mean over many rows it shrinks with the root of their count, so a pair is
+// safe when |f'(s)| sqrt(n s) is within a second budget D. That gives three conditions of the same form:
+//
+//   every s is safe       if n c max|f'| <= D²
+//   s >= c² n / D² is safe
+//   s >= log2(n c ln2 / D²) is safe, if f is 2^-s
 #pragma once
 
 #include <cmath>
@@ -23,7 +31,7 @@ struct Guard {
   bool usable;        // false: no norm is small enough, so take differences throughout
   double safe_norm;   // up to this n, every s is safe
   double relative;    // tau
-  double log_factor;  // 3 ln2 / (B - 2 c) if f is 2^-s, else 0
+  double log_factor;  // 1 / safe_norm if f is 2^-s, else 0
   double margin;      // times n: how far the computed s may lie above the true one
 
   // For n above safe_norm, the least computed s that is safe.
@@ -45,12 +53,13 @@ struct ExpansionError {
   double worst;  // E
   double typical;
   Promise promise;
+  double noise = 0;  // K
 };
 
 // Of dot products that are summed in floating point, in chains of `chain` features.
 ExpansionError float_error(bool float64, Index width, Index chain);
 
-// For a squared_l2 group.
-Guard make_guard(const Group& group, const ExpansionError& error);
+// For a squared_l2 group. With noise, the promise is kept only for means over `averaged_rows` rows on either side.
+Guard make_guard(const Group& group, const ExpansionError& error, double averaged_rows = 1);
 
 }  // namespace credal_fast::detail

@@ -17,8 +17,6 @@ constexpr double kWidestSigmaRatio = 1e4;
 constexpr double kMultiplierRange = 1e9;
 // A heavy tail still tells distances apart at this many bandwidths, beyond which their squares overflow float64.
 constexpr double kFurthestHeavyTail = 1e135;
-// Wider rows have so many partial sums that float32 no longer bounds the expansion's error usefully.
-constexpr Index kWidestFloat32Row = 8192;
 
 bool has_bandwidth(const Term& term) { return rules_of(term).unit == Unit::bandwidth; }
 

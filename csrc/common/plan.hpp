@@ -9,6 +9,9 @@
 
 namespace credal_fast::detail {
 
+// Wider rows have so many partial sums that float32 no longer bounds the expansion's error usefully.
+constexpr Index kWidestFloat32Row = 8192;
+
 struct Group {
   Metric metric;
   bool has_bandwidth;

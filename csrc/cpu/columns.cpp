@@ -9,13 +9,8 @@ namespace {
 constexpr int kCentreRows = 64;
 
 template <class T>
-void find_centre(const Pass<T>& pass, const Rows& y, Buffer<T>& scratch, std::vector<T>& centre) {
-  const Index width = pass.width();
-  centre.assign(width, 0);
-  if (pass.route != Route::expansion) return;
-  const auto count = static_cast<int>(std::min<Index>(kCentreRows, y.count()));
-  const T* rows[kCentreRows];
-  y.fetch(pass, 0, count, rows, scratch, y.count() / count);
+void find_centre(const T* const* rows, int count, std::vector<T>& centre) {
+  const auto width = static_cast<Index>(centre.size());
   // Measured from the first row, so that a constant column gets exactly its value.
   T* __restrict sums = centre.data();
   for (int i = 1; i < count; ++i) {
@@ -24,8 +19,50 @@ void find_centre(const Pass<T>& pass, const Rows& y, Buffer<T>& scratch, std::ve
   for (Index k = 0; k < width; ++k) sums[k] = rows[0][k] + sums[k] / static_cast<T>(count);
 }
 
+// Whether the guard distrusts any of a few pairs. It would then distrust too many in most tiles.
 template <class T>
-void set_limits(const Guard& guard, int register_columns, Index first, int count, typename Columns<T>::Packed& packed) {
+bool meets_suspects(const TileKernels<T>& kernels, const Pass<T>& pass, const Guard& guard, const T* const* rows,
+                    int count, const T* centre) {
+  const auto distance = [&](const T* a, const T* b) {
+    return kernels.pair(pass.metric, a, b, pass.multipliers.data(), pass.width());
+  };
+  for (int i = 0; i < count; ++i) {
+    const double norm = distance(rows[i], centre);
+    if (norm > guard.safe_norm && distance(rows[i], rows[(i + count / 2) % count]) < guard.least_safe(norm))
+      return true;
+  }
+  return false;
+}
+
+// Finds the centre, chooses the arithmetics, and makes room.
+template <class T>
+void prepare(const TileKernels<T>& kernels, const Pass<T>& pass, const Rows& y, Buffer<T>& scratch,
+             typename Columns<T>::Packed& packed) {
+  const Index padded = round_up(y.count(), kernels.register_columns);
+  packed.centre.assign(pass.width(), 0);
+  for (int tier = 0; tier < kTiers; ++tier) packed.tiers[tier].present = pass.tiers[tier].guard.usable;
+  if (pass.route != Route::expansion) {
+    packed.values.reserve(padded * pass.width());
+    return;
+  }
+  const auto count = static_cast<int>(std::min<Index>(kCentreRows, y.count()));
+  const T* rows[kCentreRows];
+  y.fetch(pass, 0, count, rows, scratch, y.count() / count);
+  find_centre(rows, count, packed.centre);
+  bool& integers = packed.tiers[kIntegers].present;
+  integers = integers && !meets_suspects(kernels, pass, pass.tiers[kIntegers].guard, rows, count, packed.centre.data());
+  for (int tier = 0; tier < kTiers; ++tier) {
+    auto& own = packed.tiers[tier];
+    if (!own.present) continue;
+    own.values.reserve(padded * pass.tiers[tier].width);
+    for (Buffer<T>* buffer : {&own.minus_norms, &own.scales, &own.limits}) buffer->reserve(padded);
+    own.largest_norms.reserve(padded / kernels.register_columns);
+  }
+}
+
+template <class T>
+void set_limits(const Guard& guard, int register_columns, Index first, int count,
+                typename Columns<T>::Expandable& packed) {
   const T* minus_norms = packed.minus_norms.data() + first;
   T* limits = packed.limits.data() + first;
   std::fill_n(limits, round_up(count, register_columns), std::numeric_limits<T>::infinity());
@@ -56,19 +93,13 @@ template <class T>
 void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index count, Run& run) {
   const TileKernels<T>& kernels = engine.kernels();
   const int threads = run.threads_for(static_cast<double>(count) * static_cast<double>(2 * engine.width + 30));
-  const Index padded = round_up(count, kernels.register_columns);
   rows_ = y.range(first, count);
   first_ = first;
   packed_.resize(engine.passes.size());
   scratch_.resize(std::max<std::size_t>(scratch_.size(), threads));
   for (std::size_t p = 0; p < packed_.size(); ++p) {
     const FloatMode mode(sizeof(T) == 4);
-    find_centre(engine.passes[p], *rows_, scratch_[0], packed_[p].centre);
-    packed_[p].values.reserve(padded * engine.passes[p].width());
-    if (engine.passes[p].route != Route::expansion) continue;
-    packed_[p].minus_norms.reserve(padded);
-    packed_[p].limits.reserve(padded);
-    packed_[p].largest_norms.reserve(padded / kernels.register_columns);
+    prepare(kernels, engine.passes[p], *rows_, scratch_[0], packed_[p]);
   }
   run.for_each(ceil_div(count, kTileColumns), threads, [&](Index task, int worker) {
     const FloatMode mode(sizeof(T) == 4);
@@ -77,12 +108,21 @@ void Columns<T>::pack(const Engine<T>& engine, const Rows& y, Index first, Index
     for (std::size_t p = 0; p < packed_.size(); ++p) {
       const Pass<T>& pass = engine.passes[p];
       Packed& packed = packed_[p];
-      const bool expands = pass.route == Route::expansion;
       const T* rows[kTileColumns];
       rows_->fetch(pass, start, present, rows, scratch_[worker]);
-      kernels.pack_columns(rows, present, pass.frame(packed.centre.data()), packed.values.data() + start * pass.width(),
-                           expands ? packed.minus_norms.data() + start : nullptr);
-      if (expands) set_limits<T>(pass.guard, kernels.register_columns, start, present, packed);
+      const Frame<T> frame = pass.frame(packed.centre.data());
+      if (pass.route != Route::expansion) {
+        kernels.pack_columns(rows, present, frame, packed.values.data() + start * pass.width());
+      }
+      for (int tier = 0; tier < kTiers; ++tier) {
+        const Guarded<T>& guarded = pass.tiers[tier];
+        Expandable& own = packed.tiers[tier];
+        if (!own.present) continue;
+        guarded.arithmetic->pack_columns(
+            rows, present, first + start, frame,
+            {own.values.data() + start * guarded.width, own.minus_norms.data() + start, own.scales.data() + start});
+        set_limits<T>(guarded.guard, kernels.register_columns, start, present, own);
+      }
     }
   });
 }

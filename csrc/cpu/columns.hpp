@@ -19,10 +19,16 @@ T largest_norm(const T* minus_norms, int count);
 template <class T>
 class Columns {
  public:
-  // What one pass needs. See Expansion for the last three, which only that route has.
+  // What one arithmetic has packed. See Expansion.
+  struct Expandable {
+    bool present;
+    Buffer<T> values, minus_norms, scales, limits, largest_norms;
+  };
+  // What one pass needs.
   struct Packed {
     std::vector<T> centre;
-    Buffer<T> values, minus_norms, limits, largest_norms;
+    Buffer<T> values;  // off the route of the expansion
+    Expandable tiers[kTiers];
   };
 
   // Packs the rows [first, first + count) of y, reusing the memory of earlier calls.

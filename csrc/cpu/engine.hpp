@@ -19,22 +19,49 @@ namespace credal_fast::detail {
 
 enum class Route { expansion, differences, dots };
 
+// An arithmetic, and where it may be trusted on one group.
+template <class T>
+struct Guarded {
+  const Arithmetic<T>* arithmetic;
+  Guard guard;
+  Index width;  // in packed values
+  int chain;
+};
+
+// The expansion is tried in integers first, then in T itself.
+enum Tier { kIntegers, kFloats, kTiers };
+
+// Fewer rows cannot average the integers' noise away at any usual bandwidth.
+constexpr double kFewestAveragedRows = 1024;
+
+inline Index packed_rows_size(int rows, Index width, int chain) {
+  return ceil_div(width, chain) * round_up(rows, kRowMultiple) * kStride;
+}
+
 // A group of the plan, and how its metric is computed.
 template <class T>
 struct Pass : Group {
-  explicit Pass(Group group) : Group(std::move(group)), typed_multipliers(multipliers.begin(), multipliers.end()) {
+  Pass(Group group, const Arithmetic<T>& floats, const Arithmetic<T>* integers, double averaged_rows)
+      : Group(std::move(group)), typed_multipliers(multipliers.begin(), multipliers.end()) {
     common_multiplier = has_common_multiplier();
     route = is_distance(metric) ? Route::differences : Route::dots;
     if (metric != Metric::squared_l2) return;
-    guard = make_guard(*this, float_error(std::is_same_v<T, double>, width(), chain));
+    const auto guarded = [&](const Arithmetic<T>& arithmetic) {
+      return Guarded<T>{&arithmetic, make_guard(*this, arithmetic.error(width(), chain), averaged_rows),
+                        ceil_div(width(), arithmetic.features_per_value), chain};
+    };
     // A profile with a kink at 0 distrusts all near pairs. Shorter chains make those fewer; in few dimensions they
     // remain so many that differences are faster.
-    const bool kinked = guard.safe_norm == 0;
-    if (kinked) guard = make_guard(*this, float_error(std::is_same_v<T, double>, width(), chain = kLongestChain / 2));
-    if (guard.usable && !(kinked && width() <= 8)) route = Route::expansion;
+    Guarded<T> own = guarded(floats);
+    const bool kinked = own.guard.safe_norm == 0;
+    if (kinked) chain = kLongestChain / 2, own = guarded(floats);
+    if (!own.guard.usable || (kinked && width() <= 8)) return;
+    route = Route::expansion;
+    tiers[kFloats] = own;
+    if (integers && !kinked && width() >= integers->narrowest) tiers[kIntegers] = guarded(*integers);
   }
 
-  Index packed_size(int rows) const { return ceil_div(width(), chain) * round_up(rows, kRowMultiple) * kStride; }
+  Index packed_size(int rows) const { return packed_rows_size(rows, width(), chain); }
   Frame<T> raw_frame() const { return {nullptr, nullptr, width(), chain}; }
   Frame<T> frame(const T* centre) const {
     return route == Route::differences ? raw_frame() : Frame<T>{centre, typed_multipliers.data(), width(), chain};
@@ -44,20 +71,25 @@ struct Pass : Group {
   bool common_multiplier;
   Route route;
   int chain = kLongestChain;
-  Guard guard{};
+  Guarded<T> tiers[kTiers] = {};  // one whose guard is not usable is absent
 };
 
 template <class T>
 struct Engine {
   using Scalar = T;
 
-  Engine(Plan plan, const InstructionSet& instruction_set)
+  // See with_engine for `averaged_rows`.
+  Engine(Plan plan, const InstructionSet& instruction_set, double averaged_rows = 0)
       : set(instruction_set), fused(plan.is_plain_gaussian()), bounded(plan.bounded) {
+    const Arithmetic<T>* integers = nullptr;
+    if constexpr (std::is_same_v<T, float>) {
+      if (averaged_rows >= kFewestAveragedRows) integers = use_integer_arithmetic(set);
+    }
     for (Group& group : plan.groups) {
       width += group.width();
       cycles_per_pair +=
           (static_cast<double>(group.width()) / 16 + 0.6 * static_cast<double>(group.stages.size())) * sizeof(T) / 4;
-      passes.emplace_back(std::move(group));
+      passes.emplace_back(std::move(group), kernels().arithmetic, integers, averaged_rows);
     }
   }
 
@@ -80,14 +112,17 @@ inline bool wants_float64(MatrixView x, MatrixView y, const Options& options) {
   return options.precision == Precision::float64 || x.type() == ScalarType::float64 || y.type() == ScalarType::float64;
 }
 
-// Calls compute(engine) with the engine for this kernel on these checked samples.
+// Calls compute(engine) with the engine for this kernel on these checked samples. If every result will be a mean over
+// at least `averaged_rows` rows on either side, and the options allow it, the engine may multiply in integers.
 template <class Compute>
-auto with_engine(const Kernel& kernel, MatrixView x, MatrixView y, const Options& options, Compute&& compute) {
+auto with_engine(const Kernel& kernel, MatrixView x, MatrixView y, const Options& options, Compute&& compute,
+                 double averaged_rows = 0) {
   Plan plan = make_plan(kernel, x.cols(), [&] { return half_ranges({x, y}, options); });
   if (plan.needs_float64 || wants_float64(x, y, options)) {
     return compute(Engine<double>(std::move(plan), use_instruction_set()));
   }
-  return compute(Engine<float>(std::move(plan), use_instruction_set()));
+  const bool averaged = options.precision == Precision::averaged;
+  return compute(Engine<float>(std::move(plan), use_instruction_set(), averaged ? averaged_rows : 0));
 }
 
 // k(x_i, x_i) for every row, in float64.

@@ -96,7 +96,7 @@ class Pull final : public Reduction<T> {
     const TileKernels<T>& kernels = engine_.kernels();
     const T* columns[kTileColumns];
     maker.fetch_columns(p, place, columns);
-    kernels.pack_rows(columns, place.columns, pass.frame(maker.centre(p)), T(1), packed, nullptr);
+    kernels.pack_rows(columns, place.columns, pass.frame(maker.centre(p)), packed);
     for (Index k = 0; k < pass.width(); k += kernels.register_columns) {
       const T* matrix = packed + k / pass.chain * round_up(place.columns, kRowMultiple) * kStride + k % pass.chain;
       kernels.tile_times_matrix(slopes, place.rows, place.columns, matrix, kStride, pull + k, stride(pass));

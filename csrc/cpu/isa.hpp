@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "common/families.hpp"
+#include "common/guard.hpp"
 
 namespace credal_fast::detail {
 
@@ -15,7 +15,7 @@ constexpr int kTileRows = 96;
 constexpr int kTileColumns = 128;
 // Packed rows are padded to a multiple of this, which every register tile's height divides.
 constexpr int kRowMultiple = 24;
-// The most features in one chain of additions. Shorter chains bound the rounding error more tightly.
+// The most packed values in one chain of additions. Shorter chains bound the rounding error more tightly.
 constexpr int kLongestChain = 128;
 // Between the rows of a tile, and of a packed chain. Not a power of two, so that the rows spread over the cache's sets.
 constexpr int kStride = 144;
@@ -30,11 +30,11 @@ struct Frame {
   int chain;
 };
 
-// The packed rows and columns of one tile.
+// The packed rows and columns of one tile. The width and the chain count packed values.
 template <class T>
 struct Operands {
   const T* rows;     // [chain][padded row][kStride]
-  const T* columns;  // [register tile][feature][column in the register tile]
+  const T* columns;  // [register tile][packed value][column in the register tile]
   int row_count, column_count;
   std::int64_t width;
   int chain;
@@ -47,9 +47,9 @@ struct Pair {
 // t = 2 u.v - |u|² - |v|², which is -s. Padding has a hugely negative entry among the minus_norms.
 template <class T>
 struct Expansion {
-  Operands<T> operands;
-  const T* row_minus_norms;
-  const T* column_minus_norms;
+  Operands<void> operands;  // in the arithmetic's own type
+  const T *row_minus_norms, *column_minus_norms;
+  const T *row_scales, *column_scales;
   const T* limits;         // per column: a pair with t above this is suspect
   const T* largest_norms;  // per register tile's columns
   T unchecked_norm;        // columns with no larger norm have no suspects, and no t too low for the exponent
@@ -67,6 +67,28 @@ enum class Sink {
 struct Expanded {
   int suspects;  // -1 if they exceeded the capacity, and the result is void
   double sum;
+};
+
+// Where an arithmetic packs rows or columns.
+template <class T>
+struct Packing {
+  void* values;
+  T* minus_norms;  // -|u|² for each
+  T* scales;       // for the arithmetic's own use: one per column, or 2 kTileRows for the rows of a tile
+};
+
+// One way to compute the expansion from input of type T: how rows are packed and multiplied, and the error that this
+// makes. A packed value, of a type that only the arithmetic knows, is as large as a T.
+template <class T>
+struct Arithmetic {
+  const char* name;
+  int features_per_value;
+  int narrowest;  // it does not pay on fewer features
+  ExpansionError (*error)(std::int64_t width, int chain);
+  // Up to kTileRows rows, or kTileColumns columns. `position` is that of the first in its sample.
+  void (*pack_rows)(const T* const* rows, int count, std::int64_t position, const Frame<T>& frame, Packing<T> to);
+  void (*pack_columns)(const T* const* rows, int count, std::int64_t position, const Frame<T>& frame, Packing<T> to);
+  Expanded (*expand)(Sink sink, const Expansion<T>& expansion, T* tile);
 };
 
 // The bits of `count` label vectors, 32 rows of the sample to a word. The tile's first row starts a word.
@@ -95,11 +117,12 @@ template <class T>
 struct TileKernels {
   int register_columns;
 
-  // Up to kTileColumns rows. Both also write -|u|² for each, if asked. pack_rows then stores `factor` times u.
-  void (*pack_rows)(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms);
-  void (*pack_columns)(const T* const* rows, int count, const Frame<T>& frame, T* packed, T* minus_norms);
+  Arithmetic<T> arithmetic;  // in T itself
 
-  Expanded (*expand)(Sink sink, const Expansion<T>& expansion, T* tile);
+  // Up to kTileColumns rows, for the kernels below.
+  void (*pack_rows)(const T* const* rows, int count, const Frame<T>& frame, T* packed);
+  void (*pack_columns)(const T* const* rows, int count, const Frame<T>& frame, T* packed);
+
   void (*dots)(const Operands<T>& operands, T* tile);
   // On raw values. `common` says that all multipliers equal the first.
   void (*differences)(Metric metric, const Operands<T>& operands, const T* multipliers, bool common, T* tile);
@@ -134,5 +157,18 @@ const InstructionSet& use_instruction_set();
 
 // For tests: the name of the set that this thread last computed with, or "". Reading clears it.
 const char* take_last_instruction_set();
+
+// The arithmetics in 16-bit integers that go with this set and that this CPU can run, fastest first.
+std::vector<const Arithmetic<float>*> integer_arithmetics(const InstructionSet& set);
+
+// The one for a computation that starts now, or null if none is faster than float32.
+const Arithmetic<float>* use_integer_arithmetic(const InstructionSet& set);
+
+// For tests: one of integer_arithmetics() to use whatever its speed, or null to choose by speed again.
+void force_integer_arithmetic(const Arithmetic<float>* arithmetic);
+
+// For tests: the name of the integer arithmetic that any thread last computed a tile with, or "". Reading clears it.
+void note_integer_arithmetic(const char* name);
+const char* take_last_integer_arithmetic();
 
 }  // namespace credal_fast::detail

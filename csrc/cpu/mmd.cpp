@@ -23,7 +23,7 @@ struct Steps {
     within_x = step_options(options, 0, x_work / total);
     within_y = step_options(options, x_work / total, (x_work + n * n) / total);
     cross = step_options(options, (x_work + n * n) / total, 1);
-    if (float64) within_x.precision = within_y.precision = cross.precision = Precision::float64;
+    within_x.precision = within_y.precision = cross.precision = float64 ? Precision::float64 : Precision::averaged;
   }
   Options within_x, within_y, cross;
 };

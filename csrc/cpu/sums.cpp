@@ -6,26 +6,49 @@ namespace credal_fast {
 
 using namespace detail;
 
+namespace {
+
+// How many rows of equal weight would average independent errors as well as these do.
+double averaged_rows(MatrixView x, Span<double> weights) {
+  if (weights.empty()) return static_cast<double>(x.rows());
+  double largest = 0, sum = 0, squares = 0;
+  for (double weight : weights) largest = std::max(largest, std::abs(weight));
+  if (largest == 0) return 0;
+  for (double weight : weights) {
+    const double share = std::abs(weight) / largest;
+    sum += share, squares += share * share;
+  }
+  return sum * sum / squares;
+}
+
+}  // namespace
+
 double cross_sum(MatrixView x, MatrixView y, const Kernel& kernel, Span<double> x_weights, Span<double> y_weights,
                  const Options& options) {
   check_samples(x, y, options);
   check_weights(x_weights, "x_weights", x.rows());
   check_weights(y_weights, "y_weights", y.rows());
-  return with_engine(kernel, x, y, options, [&](const auto& engine) {
-    Run run(options, pair_count(x, y, Pairs::all));
-    Walker walker(engine, run);
-    return walk_cross_sum(walker, x, Rows(y), x_weights, y_weights);
-  });
+  return with_engine(
+      kernel, x, y, options,
+      [&](const auto& engine) {
+        Run run(options, pair_count(x, y, Pairs::all));
+        Walker walker(engine, run);
+        return walk_cross_sum(walker, x, Rows(y), x_weights, y_weights);
+      },
+      std::min(averaged_rows(x, x_weights), averaged_rows(y, y_weights)));
 }
 
 SelfSums self_sums(MatrixView x, const Kernel& kernel, Span<double> weights, const Options& options) {
   check_sample(x, "x", options);
   check_weights(weights, "weights", x.rows());
-  return with_engine(kernel, x, x, options, [&](const auto& engine) {
-    Run run(options, pair_count(x, x, Pairs::above_diagonal));
-    Walker walker(engine, run);
-    return walk_self_sums(walker, x, Rows(x), weights);
-  });
+  return with_engine(
+      kernel, x, x, options,
+      [&](const auto& engine) {
+        Run run(options, pair_count(x, x, Pairs::above_diagonal));
+        Walker walker(engine, run);
+        return walk_self_sums(walker, x, Rows(x), weights);
+      },
+      averaged_rows(x, weights));
 }
 
 SelfMoments self_moments(MatrixView x, const Kernel& kernel, const Options& options) {

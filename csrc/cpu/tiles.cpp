@@ -11,10 +11,13 @@ namespace {
 constexpr int kTilesSkippedAfterFailure = 7;
 constexpr int kNeverExpand = 1 << 30;
 
-// As many suspects as cost what the tile's differences would, at about 80 + 0.7 d cycles each.
-int suspect_capacity(const Place& place, Index width) {
+constexpr Expanded kFailed{-1, 0};
+
+// As many suspects, at about 80 + 0.7 d cycles each, as cost what this tier saves over the next way to make the tile.
+int suspect_capacity(Tier tier, const Place& place, Index width) {
   const auto d = static_cast<double>(width);
-  return 4 + static_cast<int>(place.rows * place.columns * (0.6 + d / 12) / (80 + 0.7 * d));
+  const double saved_per_pair = tier == kIntegers ? d / 100 : 0.6 + d / 12;
+  return 4 + static_cast<int>(place.rows * place.columns * saved_per_pair / (80 + 0.7 * d));
 }
 
 }  // namespace
@@ -25,51 +28,83 @@ TileMaker<T>::TileMaker(const Engine<T>& engine) : engine_(engine), rows_(engine
 template <class T>
 void TileMaker<T>::set_rows(const Rows& x, Index first, int count, const Columns<T>& columns) {
   columns_ = &columns;
+  first_row_ = first;
+  row_count_ = count;
   for (std::size_t p = 0; p < rows_.size(); ++p) {
-    const Pass<T>& pass = engine_.passes[p];
     PassRows& rows = rows_[p];
-    const bool expands = pass.route == Route::expansion;
-    x.fetch(pass, first, count, rows.raw, rows.fetched);
-    T* packed = rows.packed.reserve(pass.packed_size(count));
-    kernels().pack_rows(rows.raw, count, pass.frame(columns.packed(p).centre.data()), T(expands ? 2 : 1), packed,
-                        expands ? rows.minus_norms : nullptr);
-    if (!expands) continue;
-    // s <= (|u| + |v|)², which has to stay within the exponent's range for the unclamped exponential.
-    const T largest = largest_norm(rows.minus_norms, count);
-    const T reach = std::sqrt(T(sizeof(T) == 4 ? 125 : 1020)) - std::sqrt(largest);
-    rows.unchecked_norm = reach > 0 ? std::min(reach * reach, static_cast<T>(pass.guard.safe_norm)) : T(-1);
-    rows.has_packed_raw = false;
-    rows.tiles_to_skip = largest <= kLargestNorm<T> ? 0 : kNeverExpand;
+    x.fetch(engine_.passes[p], first, count, rows.raw, rows.fetched);
+    rows.is_packed = false;
+    for (int tier = 0; tier < kTiers; ++tier) {
+      rows.tiers[tier].is_packed = false;
+      rows.tiers[tier].tiles_to_skip = columns.packed(p).tiers[tier].present ? 0 : kNeverExpand;
+    }
   }
 }
 
+// A pass always asks for the same frame.
 template <class T>
-Operands<T> TileMaker<T>::operands(std::size_t p, const Place& place) const {
+const T* TileMaker<T>::packed_rows(std::size_t p, const Frame<T>& frame) {
+  PassRows& rows = rows_[p];
+  if (!std::exchange(rows.is_packed, true)) {
+    kernels().pack_rows(rows.raw, row_count_, frame, rows.packed.reserve(engine_.passes[p].packed_size(row_count_)));
+  }
+  return rows.packed.data();
+}
+
+// Off the route of the expansion.
+template <class T>
+Operands<T> TileMaker<T>::operands(std::size_t p, const Place& place) {
   const Pass<T>& pass = engine_.passes[p];
   const T* columns = columns_->packed(p).values.data() + (place.column - columns_->first()) * pass.width();
-  return {rows_[p].packed.data(), columns, place.rows, place.columns, pass.width(), pass.chain};
+  return {packed_rows(p, pass.frame(centre(p))), columns, place.rows, place.columns, pass.width(), pass.chain};
+}
+
+template <class T>
+void TileMaker<T>::pack_tier(std::size_t p, Tier tier) {
+  const Guarded<T>& guarded = engine_.passes[p].tiers[tier];
+  TierRows& rows = rows_[p].tiers[tier];
+  T* values = rows.values.reserve(packed_rows_size(row_count_, guarded.width, guarded.chain));
+  guarded.arithmetic->pack_rows(rows_[p].raw, row_count_, first_row_, engine_.passes[p].frame(centre(p)),
+                                {values, rows.minus_norms, rows.scales});
+  // s <= (|u| + |v|)², which has to stay within the exponent's range for the unclamped exponential.
+  const T largest = largest_norm(rows.minus_norms, row_count_);
+  const T room = std::sqrt(T(sizeof(T) == 4 ? 125 : 1020)) - std::sqrt(largest);
+  rows.unchecked_norm = room > 0 ? std::min(room * room, static_cast<T>(guarded.guard.safe_norm)) : T(-1);
+  if (!(largest <= kLargestNorm<T>)) rows.tiles_to_skip = kNeverExpand;
+}
+
+// Leaves the suspects out of the result, and in suspects_.
+template <class T>
+Expanded TileMaker<T>::expand_in(Tier tier, std::size_t p, Sink sink, const Place& place, T* tile) {
+  TierRows& rows = rows_[p].tiers[tier];
+  if (rows.tiles_to_skip == 0 && !std::exchange(rows.is_packed, true)) pack_tier(p, tier);
+  if (rows.tiles_to_skip > 0) return kFailed;
+  const Guarded<T>& guarded = engine_.passes[p].tiers[tier];
+  const auto& columns = columns_->packed(p).tiers[tier];
+  const Index j = place.column - columns_->first();
+  const T* norms = columns.largest_norms.data() + j / kernels().register_columns;
+  const int capacity = suspect_capacity(tier, place, engine_.passes[p].width());
+  Expanded result = kFailed;
+  if (*std::max_element(norms, norms + ceil_div(place.columns, kernels().register_columns)) <= kLargestNorm<T>) {
+    const Operands<void> operands{rows.values.data(), columns.values.data() + j * guarded.width,
+                                  place.rows,         place.columns,
+                                  guarded.width,      guarded.chain};
+    result = guarded.arithmetic->expand(
+        sink,
+        {operands, rows.minus_norms, columns.minus_norms.data() + j, rows.scales, columns.scales.data() + j,
+         columns.limits.data() + j, norms, rows.unchecked_norm, place.diagonal, suspects_.reserve(capacity), capacity},
+        tile);
+  }
+  // The integers save too little to be worth a second try on the same rows.
+  if (result.suspects < 0) rows.tiles_to_skip = tier == kIntegers ? kNeverExpand : 1 + kTilesSkippedAfterFailure;
+  if (result.suspects >= 0 && tier == kIntegers) note_integer_arithmetic(guarded.arithmetic->name);
+  return result;
 }
 
 template <class T>
 Expanded TileMaker<T>::expand(std::size_t p, Sink sink, const Place& place, T* tile) {
-  constexpr Expanded kFailed{-1, 0};
-  const Pass<T>& pass = engine_.passes[p];
-  PassRows& rows = rows_[p];
-  if (pass.route != Route::expansion || rows.tiles_to_skip > 0) return kFailed;
-  const auto& packed = columns_->packed(p);
-  const Index j = place.column - columns_->first();
-  const T* largest_norms = packed.largest_norms.data() + j / kernels().register_columns;
-  const int capacity = suspect_capacity(place, pass.width());
-  Expanded result = kFailed;
-  if (*std::max_element(largest_norms, largest_norms + ceil_div(place.columns, kernels().register_columns)) <=
-      kLargestNorm<T>) {
-    result =
-        kernels().expand(sink,
-                         {operands(p, place), rows.minus_norms, packed.minus_norms.data() + j, packed.limits.data() + j,
-                          largest_norms, rows.unchecked_norm, place.diagonal, suspects_.reserve(capacity), capacity},
-                         tile);
-  }
-  if (result.suspects < 0) rows.tiles_to_skip = 1 + kTilesSkippedAfterFailure;
+  Expanded result = expand_in(kIntegers, p, sink, place, tile);
+  if (result.suspects < 0) result = expand_in(kFloats, p, sink, place, tile);
   for (int n = 0; n < result.suspects; ++n) {
     const Pair pair = suspects_.data()[n];
     const double s = exact(p, place, pair);
@@ -98,19 +133,13 @@ void TileMaker<T>::fetch_columns(std::size_t p, const Place& place, const T** co
 template <class T>
 Operands<T> TileMaker<T>::raw_operands(std::size_t p, const Place& place) {
   const Pass<T>& pass = engine_.passes[p];
-  PassRows& rows = rows_[p];
-  Operands<T> raw = operands(p, place);
-  if (pass.route == Route::differences) return raw;
-  // What is packed is centred, and has lost the digits that are needed here.
-  raw.rows = rows.packed_raw.reserve(pass.packed_size(place.rows));
-  if (!std::exchange(rows.has_packed_raw, true)) {
-    kernels().pack_rows(rows.raw, place.rows, pass.raw_frame(), T(1), rows.packed_raw.data(), nullptr);
-  }
+  if (pass.route == Route::differences) return operands(p, place);
+  // The packed columns are centred, and have lost the digits that are needed here.
   const T* columns[kTileColumns];
   fetch_columns(p, place, columns);
-  raw.columns = raw_columns_.reserve(round_up(place.columns, kernels().register_columns) * pass.width());
-  kernels().pack_columns(columns, place.columns, pass.raw_frame(), raw_columns_.data(), nullptr);
-  return raw;
+  T* packed = raw_columns_.reserve(round_up(place.columns, kernels().register_columns) * pass.width());
+  kernels().pack_columns(columns, place.columns, pass.raw_frame(), packed);
+  return {packed_rows(p, pass.raw_frame()), packed, place.rows, place.columns, pass.width(), pass.chain};
 }
 
 // Returns MetricTile::centred.
@@ -122,7 +151,7 @@ bool TileMaker<T>::fill_metric(std::size_t p, const Place& place, T* tile) {
     return true;
   }
   if (const int suspects = expand(p, Sink::distance, place, tile).suspects; suspects >= 0) return suspects == 0;
-  if (pass.route == Route::expansion) --rows_[p].tiles_to_skip;
+  if (pass.route == Route::expansion) --rows_[p].tiers[kFloats].tiles_to_skip;
   kernels().differences(pass.metric, raw_operands(p, place), pass.typed_multipliers.data(), pass.common_multiplier,
                         tile);
   return false;

@@ -45,16 +45,25 @@ class TileMaker {
   const TileKernels<T>& kernels() const { return engine_.kernels(); }
 
  private:
+  // The rows as one arithmetic has packed them, which it does when it first needs them.
+  struct TierRows {
+    Buffer<T> values;
+    T minus_norms[kTileRows], scales[2 * kTileRows];
+    T unchecked_norm;
+    bool is_packed;
+    int tiles_to_skip;  // before this arithmetic is tried again
+  };
   struct PassRows {
     const T* raw[kTileRows];
-    T minus_norms[kTileRows];
-    Buffer<T> fetched, packed, packed_raw;
-    T unchecked_norm;
-    bool has_packed_raw;
-    int tiles_to_skip;  // before the expansion is tried again
+    Buffer<T> fetched, packed;  // packed for dot products or differences
+    bool is_packed;
+    TierRows tiers[kTiers];
   };
 
-  Operands<T> operands(std::size_t pass, const Place& place) const;
+  const T* packed_rows(std::size_t pass, const Frame<T>& frame);
+  Operands<T> operands(std::size_t pass, const Place& place);
+  void pack_tier(std::size_t pass, Tier tier);
+  Expanded expand_in(Tier tier, std::size_t pass, Sink sink, const Place& place, T* tile);
   Expanded expand(std::size_t pass, Sink sink, const Place& place, T* tile);
   double exact(std::size_t pass, const Place& place, Pair pair);
   bool fill_metric(std::size_t pass, const Place& place, T* tile);
@@ -63,6 +72,8 @@ class TileMaker {
 
   const Engine<T>& engine_;
   const Columns<T>* columns_ = nullptr;
+  Index first_row_ = 0;
+  int row_count_ = 0;
   std::vector<PassRows> rows_;
   Buffer<T> metric_tile_, value_tile_, fetched_columns_, raw_columns_;
   Buffer<Pair> suspects_;

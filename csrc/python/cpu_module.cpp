@@ -15,7 +15,7 @@ namespace credal_fast::python {
 namespace {
 
 // Equals INTERFACE_VERSION in credal_fast/_backends/cpp.py.
-constexpr int kInterfaceVersion = 1;
+constexpr int kInterfaceVersion = 2;
 
 template <class T>
 using Vector = std::optional<py::array_t<T, py::array::c_style | py::array::forcecast>>;
@@ -23,9 +23,10 @@ using MaybeArray = std::optional<py::array>;
 
 unsigned long main_thread = 0;
 
-// From (float64, threads, report).
+// From (float64, threads, report, averaged).
 Options to_options(const py::tuple& fields) {
-  Options options{fields[1].cast<int>(), fields[0].cast<bool>() ? Precision::float64 : Precision::automatic, false, {}};
+  const Precision narrow = fields[3].cast<bool>() ? Precision::averaged : Precision::automatic;
+  Options options{fields[1].cast<int>(), fields[0].cast<bool>() ? Precision::float64 : narrow, false, {}};
   // Only the main thread receives Ctrl-C. Others leave the GIL alone, which an exiting interpreter would not grant.
   const py::handle report = PyTuple_GET_ITEM(fields.ptr(), 2);
   if (!report.is_none() || PyThread_get_thread_ident() == main_thread) options.progress = to_progress(report);
@@ -173,6 +174,7 @@ void bind_runtime(py::module_& module) {
   module.def("instruction_set", instruction_set);
   module.def("set_instruction_set", set_instruction_set);
   module.def("last_instruction_set", detail::take_last_instruction_set);
+  module.def("last_integer_arithmetic", detail::take_last_integer_arithmetic);
 }
 
 }  // namespace

@@ -14,20 +14,26 @@ constexpr int kWidestSeeded = 32;
 constexpr int kExpBatch = 4;
 static_assert(kExpBatch % 2 == 0, "a batch holds whole rows of the register tile");
 
-template <class T, Sink S, bool Seeded>
+template <class Product, Sink S, bool Seeded>
 class Expander {
+  using T = typename Product::Input;
+  using Value = typename Product::Value;
+  using Sum = typename Product::Sum;
+  static_assert(sizeof(Value) == sizeof(T) && sizeof(Sum) == sizeof(T), "they share layouts, and the tile");
+
  public:
   CF_INLINE Expander(const Expansion<T>& expansion, T* tile)
       : e_(expansion),
         last_first_((expansion.operands.width - 1) / expansion.operands.chain * expansion.operands.chain),
-        chain_(expansion.operands, last_first_),
+        chain_(typed_operands(), last_first_),
         tile_(tile) {}
 
   CF_INLINE Expanded run() {
-    const Operands<T>& operands = e_.operands;
+    const Operands<void>& operands = e_.operands;
     // A sum skips the register tiles below the diagonal; a stored tile needs them filled.
     const int skipped = S == Sink::gaussian_sum ? e_.diagonal : kNoDiagonal;
-    if constexpr (!Seeded) multiply_chains(operands, last_first_, skipped, tile_);
+    if constexpr (!Seeded)
+      multiply_chains<Product>(typed_operands(), last_first_, skipped, reinterpret_cast<Sum*>(tile_));
     for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
       const bool unchecked = e_.largest_norms[j / kRegisterColumns<T>] <= e_.unchecked_norm &&
                              j + kRegisterColumns<T> <= operands.column_count;
@@ -43,6 +49,11 @@ class Expander {
   }
 
  private:
+  CF_INLINE Operands<Value> typed_operands() const {
+    const auto& [rows, columns, row_count, column_count, width, chain] = e_.operands;
+    return {static_cast<const Value*>(rows), static_cast<const Value*>(columns), row_count, column_count, width, chain};
+  }
+
   // Careful: there may be padding, the diagonal, suspects or exponents out of range. False if suspects overflow.
   template <bool Careful>
   CF_INLINE bool register_tile(int i, int j) {
@@ -50,14 +61,22 @@ class Expander {
     T* const at = tile_ + i * kStride + j;
     if constexpr (Seeded) {
       CF_FOR_REGISTERS(r, c, kRegisterRows) t[2 * r + c] = minus_norms(i + r, j + c * kLanes<T>);
-      multiply(t, chain_.row(i), chain_.column(j), chain_.length);
+      multiply<Product>(t, chain_.row(i), chain_.column(j), chain_.length);
     } else {
-      chain_.prefetch(i, j);
-      multiply(t, chain_.row(i), chain_.column(j), chain_.length);
+      Registers<Sum> sums = {};
+      if (!Product::kScaled || e_.operands.width > kWidestSeeded) chain_.prefetch(i, j);
+      multiply<Product>(sums, chain_.row(i), chain_.column(j), chain_.length);
       if (last_first_ > 0) {
-        CF_FOR_REGISTERS(r, c, kRegisterRows) t[2 * r + c] += load(at + r * kStride + c * kLanes<T>);
+        const Sum* earlier = reinterpret_cast<const Sum*>(at);
+        CF_FOR_REGISTERS(r, c, kRegisterRows) sums[2 * r + c] += load(earlier + r * kStride + c * kLanes<T>);
       }
-      CF_FOR_REGISTERS(r, c, kRegisterRows) t[2 * r + c] += minus_norms(i + r, j + c * kLanes<T>);
+      CF_FOR_REGISTERS(r, c, kRegisterRows) {
+        if constexpr (Product::kScaled) {
+          t[2 * r + c] = Product::to_expansion(sums[2 * r + c], e_, i + r, j + c * kLanes<T>);
+        } else {
+          t[2 * r + c] = sums[2 * r + c] + minus_norms(i + r, j + c * kLanes<T>);
+        }
+      }
     }
     if constexpr (Careful) {
       if (__builtin_expect(j - (i + kRegisterRows - 1) <= e_.diagonal, 0)) leave_out_diagonal(t, i, j);
@@ -125,29 +144,37 @@ class Expander {
   }
 
   const Expansion<T> e_;
-  const std::int64_t last_first_;  // the first feature of the last chain
-  const Chain<T> chain_;
+  const std::int64_t last_first_;  // the first packed value of the last chain
+  const Chain<Value> chain_;
   T* const tile_;
   Vec<double> total_{};
   int suspects_ = 0;
 };
 
-template <class T, Sink S, bool Seeded>
+template <class Product, Sink S, bool Seeded, class T>
 __attribute__((noinline)) Expanded expand_with(const Expansion<T>& expansion, T* tile) {
-  return Expander<T, S, Seeded>(expansion, tile).run();
+  return Expander<Product, S, Seeded>(expansion, tile).run();
 }
 
-template <class T, Sink S>
+template <class Product, Sink S, class T>
 CF_INLINE Expanded expand_into(const Expansion<T>& expansion, T* tile) {
-  return expansion.operands.width <= kWidestSeeded ? expand_with<T, S, true>(expansion, tile)
-                                                   : expand_with<T, S, false>(expansion, tile);
+  if constexpr (!Product::kScaled) {
+    if (expansion.operands.width <= kWidestSeeded) return expand_with<Product, S, true>(expansion, tile);
+  }
+  return expand_with<Product, S, false>(expansion, tile);
 }
 
-template <class T>
+template <class Product, class T = typename Product::Input>
 Expanded expand(Sink sink, const Expansion<T>& expansion, T* tile) {
-  if (sink == Sink::gaussian_sum) return expand_into<T, Sink::gaussian_sum>(expansion, tile);
-  if (sink == Sink::gaussian) return expand_into<T, Sink::gaussian>(expansion, tile);
-  return expand_into<T, Sink::distance>(expansion, tile);
+  switch (sink) {
+    case Sink::gaussian_sum:
+      return expand_into<Product, Sink::gaussian_sum>(expansion, tile);
+    case Sink::gaussian:
+      return expand_into<Product, Sink::gaussian>(expansion, tile);
+    case Sink::distance:
+      return expand_into<Product, Sink::distance>(expansion, tile);
+  }
+  __builtin_unreachable();
 }
 
 }  // namespace credal_fast::detail::CF_ISA

@@ -12,42 +12,52 @@ namespace credal_fast::detail::CF_ISA {
 template <class T>
 using Registers = Vec<T>[2 * kRegisterRows];
 
-// sum + a b, in the register of `sum`. Left to choose, GCC writes over `a`, and then spills sums in the innermost loop.
+// A product says how the register tile multiplies. It names three types of one size: the Input, the packed Value, and
+// the Sum of products. If kScaled, a sum is not yet in the input's units, and to_expansion makes t of it.
 template <class T>
-CF_INLINE Vec<T> add_product(Vec<T> sum, Vec<T> a, Vec<T> b) {
+struct FloatProduct {
+  using Input = T;
+  using Value = T;
+  using Sum = T;
+  static constexpr bool kScaled = false;
+
+  // sum + a b, in the register of `sum`. Left to choose, GCC writes over `a`, and then spills sums in the innermost
+  // loop.
+  static CF_INLINE Vec<T> add_product(Vec<T> sum, Vec<T> a, Vec<T> b) {
 #if defined(__x86_64__) && defined(__FMA__) && CF_VECTOR_BYTES == 32
-  if constexpr (sizeof(T) == 4) {
-    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
-  } else {
-    asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
-  }
-  return sum;
+    if constexpr (sizeof(T) == 4) {
+      asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    } else {
+      asm("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    }
+    return sum;
 #else
-  return sum + a * b;
+    return sum + a * b;
 #endif
-}
+  }
+};
 
-template <class T>
-CF_INLINE void multiply_step(Registers<T>& sums, const T* rows, const T* columns) {
-  const Vec<T> left = load(columns), right = load(columns + kLanes<T>);
+template <class Product, class Value>
+CF_INLINE void multiply_step(Registers<typename Product::Sum>& sums, const Value* rows, const Value* columns) {
+  const Vec<Value> left = load(columns), right = load(columns + kLanes<Value>);
   CF_UNROLL for (int r = 0; r < kRegisterRows; ++r) {
-    const Vec<T> a = splat(rows[r * kStride]);
-    sums[2 * r] = add_product<T>(sums[2 * r], a, left);
-    sums[2 * r + 1] = add_product<T>(sums[2 * r + 1], a, right);
+    const Vec<Value> a = splat(rows[r * kStride]);
+    sums[2 * r] = Product::add_product(sums[2 * r], a, left);
+    sums[2 * r + 1] = Product::add_product(sums[2 * r + 1], a, right);
   }
 }
 
-template <class T>
-CF_INLINE void multiply(Registers<T>& sums, const T* rows, const T* columns, int length,
-                        int step = kRegisterColumns<T>) {
-  const T* const end = rows + length;
-  for (const T* last = end - 4; rows <= last; rows += 4, columns += 4 * step) {
-    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step(sums, rows + k, columns + k * step);
+template <class Product, class Value>
+CF_INLINE void multiply(Registers<typename Product::Sum>& sums, const Value* rows, const Value* columns, int length,
+                        int step = kRegisterColumns<Value>) {
+  const Value* const end = rows + length;
+  for (const Value* last = end - 4; rows <= last; rows += 4, columns += 4 * step) {
+    CF_UNROLL for (int k = 0; k < 4; ++k) multiply_step<Product>(sums, rows + k, columns + k * step);
   }
-  _Pragma("GCC unroll 1") for (; rows < end; ++rows, columns += step) multiply_step(sums, rows, columns);
+  _Pragma("GCC unroll 1") for (; rows < end; ++rows, columns += step) multiply_step<Product>(sums, rows, columns);
 }
 
-// One chain of features within a tile's operands.
+// One chain of packed values within a tile's operands.
 template <class T>
 struct Chain {
   CF_INLINE Chain(const Operands<T>& operands, std::int64_t first)
@@ -80,17 +90,18 @@ CF_INLINE int rows_above(int row_count, int j, int diagonal) {
 
 constexpr int kNoDiagonal = -1000000;
 
-// tile = the dot products over the features before `end`.
-template <class T>
-__attribute__((noinline)) void multiply_chains(const Operands<T>& operands, std::int64_t end, int diagonal, T* tile) {
+// tile = the dot products over the packed values before `end`.
+template <class Product, class Value, class T>
+__attribute__((noinline)) void multiply_chains(const Operands<Value>& operands, std::int64_t end, int diagonal,
+                                               T* tile) {
   for (std::int64_t first = 0; first < end; first += operands.chain) {
-    const Chain<T> chain(operands, first);
+    const Chain<Value> chain(operands, first);
     for (int j = 0; j < operands.column_count; j += kRegisterColumns<T>) {
       const int rows = rows_above<T>(operands.row_count, j, diagonal);
       for (int i = 0; i < rows; i += kRegisterRows) {
         Registers<T> sums = {};
         chain.prefetch(i, j);
-        multiply(sums, chain.row(i), chain.column(j), chain.length);
+        multiply<Product>(sums, chain.row(i), chain.column(j), chain.length);
         T* at = tile + i * kStride + j;
         if (first > 0) {
           CF_FOR_REGISTERS(r, c, kRegisterRows) sums[2 * r + c] += load(at + r * kStride + c * kLanes<T>);
@@ -103,7 +114,7 @@ __attribute__((noinline)) void multiply_chains(const Operands<T>& operands, std:
 
 template <class T>
 void dots(const Operands<T>& operands, T* tile) {
-  multiply_chains(operands, operands.width, kNoDiagonal, tile);
+  multiply_chains<FloatProduct<T>>(operands, operands.width, kNoDiagonal, tile);
 }
 
 }  // namespace credal_fast::detail::CF_ISA

@@ -68,8 +68,10 @@ CF_INLINE void write_minus_norms(const double* norms, int count, int padded, T* 
   for (int i = count; i < padded; ++i) minus_norms[i] = kLeftOut<T>;
 }
 
+// Stores `factor` times u.
 template <class T>
-void pack_rows(const T* const* rows, int count, const Frame<T>& frame, T factor, T* packed, T* minus_norms) {
+__attribute__((noinline)) void pack_rows_with(const T* const* rows, int count, const Frame<T>& frame, T factor,
+                                              T* packed, T* minus_norms) {
   const int padded = round_up(count, kRowMultiple);
   double norms[kTileColumns] = {};
   for (std::int64_t first = 0; first < frame.width; first += frame.chain, packed += padded * kStride) {
@@ -100,7 +102,8 @@ CF_INLINE void transpose(const T* from, int length, T* to) {
 }
 
 template <class T>
-void pack_columns(const T* const* rows, int count, const Frame<T>& frame, T* packed, T* minus_norms) {
+__attribute__((noinline)) void pack_columns_with(const T* const* rows, int count, const Frame<T>& frame, T* packed,
+                                                 T* minus_norms) {
   alignas(64) T staged[kRegisterColumns<T> * kStride];
   for (int j = 0; j < count; j += kRegisterColumns<T>, packed += frame.width * kRegisterColumns<T>) {
     const int present = least(kRegisterColumns<T>, count - j);
@@ -112,6 +115,26 @@ void pack_columns(const T* const* rows, int count, const Frame<T>& frame, T* pac
     }
     write_minus_norms(norms, present, kRegisterColumns<T>, minus_norms ? minus_norms + j : nullptr);
   }
+}
+
+template <class T>
+void pack_rows(const T* const* rows, int count, const Frame<T>& frame, T* packed) {
+  pack_rows_with<T>(rows, count, frame, 1, packed, nullptr);
+}
+
+template <class T>
+void pack_columns(const T* const* rows, int count, const Frame<T>& frame, T* packed) {
+  pack_columns_with<T>(rows, count, frame, packed, nullptr);
+}
+
+template <class T>
+void pack_rows_to_expand(const T* const* rows, int count, std::int64_t, const Frame<T>& frame, Packing<T> to) {
+  pack_rows_with<T>(rows, count, frame, 2, static_cast<T*>(to.values), to.minus_norms);
+}
+
+template <class T>
+void pack_columns_to_expand(const T* const* rows, int count, std::int64_t, const Frame<T>& frame, Packing<T> to) {
+  pack_columns_with<T>(rows, count, frame, static_cast<T*>(to.values), to.minus_norms);
 }
 
 }  // namespace credal_fast::detail::CF_ISA

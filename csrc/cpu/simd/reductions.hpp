@@ -67,7 +67,7 @@ void tile_times_matrix(const T* tile, int rows, int columns, const T* matrix, in
                        std::int64_t out_stride) {
   for (int i = 0; i < rows; i += kRegisterRows) {
     Registers<T> sums = {};
-    multiply(sums, tile + i * kStride, matrix, columns, step);
+    multiply<FloatProduct<T>>(sums, tile + i * kStride, matrix, columns, step);
     CF_FOR_REGISTERS(r, c, kRegisterRows) add_wide(out + (i + r) * out_stride + c * kLanes<T>, sums[2 * r + c]);
   }
 }

@@ -1,4 +1,4 @@
-// The one translation unit that is compiled for each instruction set.
+// The tile kernels of one instruction set. This file is compiled once for each.
 #include "cpu/isa.hpp"
 #include "cpu/simd/differences.hpp"
 #include "cpu/simd/expansion.hpp"
@@ -8,9 +8,6 @@
 #include "cpu/simd/profile.hpp"
 #include "cpu/simd/reductions.hpp"
 
-#define CF_QUOTE(word) #word
-#define CF_NAME(word) CF_QUOTE(word)
-
 namespace credal_fast::detail::CF_ISA {
 
 static_assert(kTileRows % kRowMultiple == 0 && kRowMultiple % kRegisterRows == 0 &&
@@ -18,8 +15,18 @@ static_assert(kTileRows % kRowMultiple == 0 && kRowMultiple % kRegisterRows == 0
 static_assert(kTileColumns % kRegisterColumns<float> == 0 && kTileColumns <= kStride && kLongestChain <= kStride);
 
 template <class T>
+ExpansionError expansion_error(std::int64_t width, int chain) {
+  return float_error(sizeof(T) == 8, width, chain);
+}
+
+template <class T>
+constexpr Arithmetic<T> kArithmetic = {
+    CF_NAME(CF_ISA),        1, 1, expansion_error<T>, pack_rows_to_expand<T>, pack_columns_to_expand<T>,
+    expand<FloatProduct<T>>};
+
+template <class T>
 constexpr TileKernels<T> kKernels = {
-    kRegisterColumns<T>,  pack_rows<T>,   pack_columns<T>,     expand<T>,         dots<T>,
+    kRegisterColumns<T>,  kArithmetic<T>, pack_rows<T>,        pack_columns<T>,   dots<T>,
     differences<T>,       pair<T>,        profile<T>,          row_dots<T>,       column_dots<T>,
     tile_times_matrix<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
 };

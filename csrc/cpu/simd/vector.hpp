@@ -27,6 +27,9 @@
 #define CF_X86(name) _mm_##name
 #endif
 
+#define CF_QUOTE(word) #word
+#define CF_NAME(word) CF_QUOTE(word)
+
 namespace credal_fast::detail::CF_ISA {
 
 template <class T, int Bytes>

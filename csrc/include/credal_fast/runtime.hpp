@@ -12,6 +12,9 @@ namespace credal_fast {
 enum class Precision {
   automatic,  // float32 arithmetic with float64 sums if all input is float32, and float64 otherwise
   float64,
+  // As automatic, but a sum over thousands of rows may multiply them as 16-bit integers. Its mean is as accurate, on a
+  // statistical argument that a confidence bound should not rest on. mmd2 does this unasked.
+  averaged,
 };
 
 struct Options {
