@@ -18,12 +18,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-import credal_fast as cf
 from bench import fashion
 from bench.baselines import Array, samples
 from bench.sweep.plan import EXACT, FASHION_MNIST, Task
 from credal_fast._backends.random import Stream
-from credal_fast._backends.select import select_backend
+from credal_fast._backends.shuffle import Shuffle
 
 _CHUNK_VALUES = 1 << 17
 _IMAGE_TILE = 512
@@ -61,8 +60,7 @@ def image_classes(folder: Path, rows: int) -> tuple[Array, Array]:
 
 def _shuffles(rows: int) -> tuple[Array, ...]:
     """The one thing taken from the library: which rows its seed 0 puts together. Any permutation is a valid choice."""
-    backend = select_backend(cf.info()["backend"])
-    orders = tuple(backend.permutation(rows, 0, stream) for stream in (Stream.SHUFFLE_X, Stream.SHUFFLE_Y))
+    orders = tuple(Shuffle(rows, 0, stream)[:] for stream in (Stream.SHUFFLE_X, Stream.SHUFFLE_Y))
     if not all(np.array_equal(np.sort(order), np.arange(rows)) for order in orders):
         raise ValueError(f"the library's shuffle of {rows} rows is not a permutation")
     return orders

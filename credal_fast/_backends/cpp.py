@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends import threadpool
-from credal_fast._backends.protocol import Gradient, Job, LabelSums, Metric, Terms
+from credal_fast._backends.protocol import Gradient, Groups, GroupSums, Job, LabelSums, Metric, Terms
+from credal_fast._backends.shuffle import Shuffle
 
 # Equals kInterfaceVersion in csrc/python/cpu_module.cpp. Raise both when a binding changes.
 INTERFACE_VERSION = 2
@@ -38,6 +39,10 @@ else:
 
 def _options(job: Job) -> tuple[bool, int, Any, bool]:
     return job.dtype == FLOAT64, job.threads or 0, job.report, job.averaged
+
+
+def _key(order: Shuffle | None) -> tuple[int, int] | None:
+    return None if order is None else (order.seed, order.stream)
 
 
 class CppPacked:
@@ -80,14 +85,14 @@ class CppBackend:
         return extension.product(terms, x, y, v, _options(job))
 
     def linear_terms(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, job: Job
     ) -> Array:
-        return extension.linear_terms(terms, x, y, x_order, y_order, _options(job))
+        return extension.linear_terms(terms, x, y, _key(x_order), _key(y_order), _options(job))
 
     def block_sums(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, size: int, job: Job
     ) -> Array:
-        return extension.block_sums(terms, x, y, x_order, y_order, size, _options(job))
+        return extension.block_sums(terms, x, y, _key(x_order), _key(y_order), size, _options(job))
 
     def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
         labels: Array = extension.random_labels(rows, ones, count, seed, _options(job))
@@ -96,6 +101,23 @@ class CppBackend:
     def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
         within, marginal, total, squares = extension.label_sums(terms, separate, z, labels, _options(job))
         return LabelSums(within.reshape(len(total), -1), marginal.reshape(len(total), -1), total, squares)
+
+    def group_sums(
+        self,
+        terms: Terms,
+        x: Array,
+        x_groups: Groups,
+        y: Array | None,
+        y_groups: Groups | None,
+        job: Job,
+        *,
+        separate: bool = False,
+        squares: bool = False,
+    ) -> GroupSums:
+        other = None if y is None or y_groups is None else (y, *y_groups)
+        pairs, diagonal, squared = extension.group_sums(terms, separate, (x, *x_groups), other, squares, _options(job))
+        shape = len(squared), len(x_groups.sizes)
+        return GroupSums(pairs.reshape(*shape, -1), diagonal.reshape(shape), squared)
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
         values, rows, log_sigmas = extension.gradient(terms, x, y, w, _options(job))

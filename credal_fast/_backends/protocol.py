@@ -21,6 +21,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._backends.shuffle import Shuffle
 
 VALUE_TOLERANCE: dict[np.dtype, float] = {FLOAT32: 2e-5, FLOAT64: 1e-11}
 
@@ -90,6 +91,37 @@ class LabelSums(NamedTuple):
     """Σ k_ij², of the same shape."""
 
 
+class Groups(NamedTuple):
+    """The first sizes[0] rows are group 0, the next sizes[1] are group 1, and so on. Both arrays are on the host."""
+
+    sizes: Array
+    """Positive, and int64."""
+    order: Array | None = None
+    """The int64 numbers of the rows to take, as many as the sizes add up to, none twice. None takes all as they lie."""
+
+    @classmethod
+    def of_labels(cls, labels: Array) -> tuple[Array, Groups]:
+        """The distinct labels in rising order, and their groups."""
+        order = np.argsort(labels, kind="stable")
+        distinct, sizes = np.unique(labels[order], return_counts=True)
+        return distinct, cls(sizes, order)
+
+    def labels(self) -> Array:
+        """The group of each row that is taken, in the order of taking."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+
+class GroupSums(NamedTuple):
+    """They are on the host."""
+
+    pairs: Array
+    """Σ k(x_i, y_j) over i in group a and j in group b, of shape (kernels, groups of x, groups of y)."""
+    diagonal: Array
+    """Σ k(x_i, x_i) over each group, of shape (kernels, groups of x). Zeros if there is a y."""
+    squares: Array
+    """Σ k² over all that `pairs` counts, of shape (kernels,). Zeros unless asked for."""
+
+
 class Gradient(NamedTuple):
     """Where a kernel has a kink (coincident rows; for the Laplacian, equal entries), its derivative is taken as 0."""
 
@@ -134,16 +166,16 @@ class Backend(Protocol):
         """K(x, y) @ v for a 2-D v. Without y, K(x, x) @ v."""
 
     def linear_terms(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, job: Job
     ) -> Array:
         """h_i = k(a, a') + k(b, b') - k(a, b') - k(a', b) for i < min(m, n) // 2.
 
-        a and a' are the rows x_order[2i] and x_order[2i + 1] of x, and b and b' likewise of y. An order is an int64
-        permutation of the sample's rows; an absent one is the identity.
+        a and a' are the rows x_order[2i] and x_order[2i + 1] of x, and b and b' likewise of y. An order shuffles
+        all of its sample's rows; an absent one is the identity.
         """
 
     def block_sums(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, size: int, job: Job
     ) -> Array:
         """Five sums for each of the min(m, n) // size pairs of blocks, as a (blocks, 5) array.
 
@@ -162,6 +194,24 @@ class Backend(Protocol):
 
         `labels` is laid out as `random_labels` returns it, with no bit set beyond the last row. With `separate`, each
         term is a kernel of its own, and terms that share a metric share its pass.
+        """
+
+    def group_sums(
+        self,
+        terms: Terms,
+        x: Array,
+        x_groups: Groups,
+        y: Array | None,
+        y_groups: Groups | None,
+        job: Job,
+        *,
+        separate: bool = False,
+        squares: bool = False,
+    ) -> GroupSums:
+        """Sums of K(x, y) by group. `separate` is as in `label_sums`.
+
+        Without y and its groups, they are of K(x, x) over the ordered pairs i ≠ j, and exactly symmetric; each kernel
+        value is computed once. Groups of one row are efficient in y, but not in x.
         """
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:

@@ -8,15 +8,15 @@ alone, so a result repeats bit for bit.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.spans import span_pairs, spans
-from credal_fast._backends import shuffle
-from credal_fast._backends.protocol import Backend, Job, Terms
-from credal_fast._chunked import graphs, tasks
+from credal_fast._backends.protocol import Backend, Groups, GroupSums, Job, Terms
+from credal_fast._chunked import graphs, groups, tasks
 from credal_fast._chunked.lazy import LazyRows, is_mapped, is_on_dask
 from credal_fast._chunked.work import Chunk, Parts, Work, joined, run_here
 
@@ -63,11 +63,6 @@ class ChunkBackend:
         chunks = self._spans(x)
         arguments = ((span.start, x.chunk(span)) for span in chunks)
         return min(self._run(tasks.nonfinite_rows, (), arguments, [1] * len(chunks), job), default=-1)
-
-    def permutation(self, count: int, seed: int, stream: int) -> Any:
-        if count > shuffle.MOST_STORED_ROWS:
-            return shuffle.ComputedOrder(count, seed, stream)
-        return self._local.permutation(count, seed, stream)
 
     def gram(self, terms: Terms, x: Any, y: Any, out: Array, job: Job) -> None:
         if whole := self._whole(x, y):
@@ -122,17 +117,29 @@ class ChunkBackend:
             return self._local.block_sums(terms, whole[0], whole[1], x_order, y_order, size, self._job(job))
         return self._paired(terms, x, y, x_order, y_order, size, job)
 
+    def group_sums(
+        self, terms: Terms, x: Any, x_groups: Groups, y: Any, y_groups: Groups | None, job: Job, **extras: bool
+    ) -> GroupSums:
+        if whole := self._whole_in_order(x, y, x_groups.order, y_groups and y_groups.order):
+            return self._local.group_sums(terms, whole[0], x_groups, whole[1], y_groups, self._job(job), **extras)
+        left = groups.shares(x_groups, self._spans(LazyRows.over(x)))
+        right = left if y_groups is None else groups.shares(y_groups, self._spans(LazyRows.over(y)))
+        pairs = [pair for pair in self._pairs(x, y) if pair.rows.start in left and pair.columns.start in right]
+        task = partial(groups.group_sums, symmetric=y is None, **extras)
+        sums = self._over_pairs(task, terms, pairs, lambda p: (left[p.rows.start], right[p.columns.start]), job)
+        return GroupSums(sums[0], sums[1], sums[2])
+
     def _paired(self, terms: Terms, x: Any, y: Any, x_order: Any, y_order: Any, size: int | None, job: Job) -> Array:
         unit, x, y = size or 2, LazyRows.over(x), LazyRows.over(y)
         rows = min(sample.chunk_rows(self._on_dask) for sample in (x, y))
-        groups = spans(min(len(x), len(y)) // unit * unit, max(1, rows // unit) * unit)
+        batches = spans(min(len(x), len(y)) // unit * unit, max(1, rows // unit) * unit)
 
         def arguments() -> Iterator[tuple[Any, ...]]:
-            for span in groups:
+            for span in batches:
                 chunks = (own.chunk(span if o is None else o[span]) for own, o in ((x, x_order), (y, y_order)))
                 yield *chunks, size, span.start
 
-        return joined(self._run(tasks.paired, terms, arguments(), [s.stop - s.start for s in groups], job))
+        return joined(self._run(tasks.paired, terms, arguments(), [s.stop - s.start for s in batches], job))
 
     def _whole(self, *samples: Any) -> list[Any]:
         """The samples as arrays for the local backend, or an empty list if any must go a chunk at a time."""
@@ -143,8 +150,7 @@ class ChunkBackend:
     def _whole_in_order(self, x: Any, y: Any, *orders: Any) -> list[Any]:
         whole = self._whole(x, y)
         for array, order in zip(whole, orders, strict=False):
-            uncached = order is not None and is_mapped(array) and array.nbytes > _CACHED_BYTES
-            if uncached or isinstance(order, shuffle.ComputedOrder):
+            if order is not None and is_mapped(array) and array.nbytes > _CACHED_BYTES:
                 return []
         return whole
 

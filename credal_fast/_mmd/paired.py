@@ -9,6 +9,7 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._warnings import warn
 
 
@@ -21,11 +22,11 @@ class Blocks(NamedTuple):
 
 def linear_terms(terms: Terms, x: Array, y: Array, job: Job, seed: int | None) -> Array:
     """Independent, unbiased terms in [-2, 2] for a bounded kernel. Rows are paired in order if `seed` is None."""
-    return job.backend.linear_terms(terms, x, y, *_orders(x, y, job, seed), job)
+    return job.backend.linear_terms(terms, x, y, *_orders(x, y, seed), job)
 
 
 def block_terms(terms: Terms, x: Array, y: Array, size: int, job: Job, seed: int | None) -> Blocks:
-    xx, x_trace, yy, y_trace, xy = to_host(job.backend.block_sums(terms, x, y, *_orders(x, y, job, seed), size, job)).T
+    xx, x_trace, yy, y_trace, xy = to_host(job.backend.block_sums(terms, x, y, *_orders(x, y, seed), size, job)).T
     # Dividing first keeps finite sums from overflowing.
     pairs, all_pairs = size * (size - 1), size**2
     xx_all, yy_all, cross = xx / all_pairs + x_trace / all_pairs, yy / all_pairs + y_trace / all_pairs, xy / all_pairs
@@ -59,8 +60,7 @@ def announce_unused_rows(estimator: str, counts: dict[str, int], size: int, shuf
         warn(f"the {estimator} estimator takes {used} rows from each sample, and leaves out {which} of {name}")
 
 
-def _orders(x: Array, y: Array, job: Job, seed: int | None) -> tuple[Array | None, Array | None]:
+def _orders(x: Array, y: Array, seed: int | None) -> tuple[Shuffle | None, Shuffle | None]:
     if seed is None:
         return None, None
-    shuffle = job.backend.permutation
-    return shuffle(len(x), seed, Stream.SHUFFLE_X), shuffle(len(y), seed, Stream.SHUFFLE_Y)
+    return Shuffle(len(x), seed, Stream.SHUFFLE_X), Shuffle(len(y), seed, Stream.SHUFFLE_Y)

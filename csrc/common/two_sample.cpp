@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/checks.hpp"
+#include "common/shuffle.hpp"
 #include "credal_fast/sums.hpp"
 
 namespace credal_fast::detail {
@@ -13,6 +14,7 @@ namespace {
 constexpr double kFloat32Tie = 4e-5, kFloat64Tie = 5e-13, kSumRounding = 1e-13, kRepeatedRounding = 1e-4;
 constexpr double kLargestShare = 0.01, kSmallestFloat32Rms = 1e-12;
 constexpr Index kFewRows = 128;
+constexpr Index kMostSingleRows = 2048, kAllBins = 256, kFewestBins = 16, kSmallestBin = 4, kMostBinsPerBin = 32;
 
 struct Splits {
   Splits(const LabelSums& sums, Index row_count, Index one_count, bool float64, bool repeats) {
@@ -49,22 +51,47 @@ bool often_repeat(std::vector<double> values) {
   return 4 * repeats > values.size() - 1;
 }
 
+Index choose_bin_size(Index bins, Index ones, Index rows) {
+  if (bins != kAutomaticBins) return bins == kSingleRows ? 1 : ones / bins;
+  const Index size = ones / std::max(kFewestBins, kAllBins * ones / rows);
+  return rows > kMostSingleRows && size >= kSmallestBin ? size : 1;
+}
+
 }  // namespace
 
 Relabelling::Relabelling(Index m, Index n, const Permutations& given)
-    : permutations(given), rows(m + n), ones(std::min(m, n)) {
+    : permutations(given), rows(m + n), ones(std::min(m, n)), units(rows), marked(ones) {
   require(ones >= 2, m < n ? "x" : "y", " needs at least 2 rows for a test, got ", ones);
   require(given.count >= 1, "the count of permutations must be at least 1, got ", given.count);
   require(given.count < std::numeric_limits<Index>::max() / rows, "the count of permutations is too large");
   require(given.alpha > 0 && given.alpha < 1, "alpha must lie strictly between 0 and 1, got ", given.alpha);
-  order = permutation(rows, given.seed, kPooledRows);
+  require(given.bins == kAutomaticBins || given.bins == kSingleRows || (given.bins >= 2 && given.bins <= ones),
+          "bins must be from 2 to ", ones, ", the rows of the smaller sample, got ", given.bins);
+  bin_size = choose_bin_size(given.bins, ones, rows);
+  if (bin_size == 1) {
+    order = unit_order = permutation(rows, given.seed, kPooledRows);
+    return;
+  }
+  marked = ones / bin_size;
+  units = marked + std::min((rows - ones) / bin_size, kMostBinsPerBin * marked);
+  unit_order = permutation(units, given.seed, kPooledRows);
+  const Shuffle small(ones, given.seed, kShuffleX), large(rows - ones, given.seed, kShuffleY);
+  order.resize(rows);
+  Index* next = order.data();
+  const auto take = [&](bool is_small, Index first, Index count) {
+    (is_small ? small : large).fill(first, count, next);
+    for (; count > 0; --count) *next++ += is_small ? 0 : ones;
+  };
+  for (Index bin : unit_order) take(bin < marked, (bin < marked ? bin : bin - marked) * bin_size, bin_size);
+  take(true, marked * bin_size, ones - marked * bin_size);
+  take(false, (units - marked) * bin_size, rows - ones - (units - marked) * bin_size);
 }
 
 std::vector<std::uint32_t> Relabelling::with_given_labels(const std::vector<std::uint32_t>& random) const {
   const Index count = permutations.count;
-  std::vector<std::uint32_t> labels(label_words(rows) * (count + 1));
-  for (Index i = 0; i < rows; ++i) labels[i / 32 * (count + 1)] |= std::uint32_t{order[i] < ones} << i % 32;
-  for (Index word = 0; word < label_words(rows); ++word) {
+  std::vector<std::uint32_t> labels(label_words(units) * (count + 1));
+  for (Index i = 0; i < units; ++i) labels[i / 32 * (count + 1)] |= std::uint32_t{unit_order[i] < marked} << i % 32;
+  for (Index word = 0; word < label_words(units); ++word) {
     std::copy_n(random.begin() + word * count, count, labels.begin() + word * (count + 1) + 1);
   }
   return labels;
@@ -77,6 +104,7 @@ PermutationTest Relabelling::test(bool float64, const std::function<LabelSums(bo
   if (!float64 && splits.is_blurred()) splits = Splits(sums_in(true), rows, ones, true, false);
 
   PermutationTest result;
+  result.bin_size = bin_size;
   result.statistic = splits.mmd2[0];
   result.null_distribution.assign(splits.mmd2.begin() + 1, splits.mmd2.end());
   std::vector<double> bars = result.null_distribution;

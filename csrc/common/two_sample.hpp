@@ -1,5 +1,5 @@
-// The permutation test, around an engine's label sums. credal_fast/_mmd/two_sample/relabel.py explains the constants,
-// and tests hold the two to the same results.
+// The permutation test, around an engine's label sums. In credal_fast/_mmd/two_sample, relabel.py and units.py explain
+// the constants, and tests hold the two languages to the same results.
 #pragma once
 
 #include <functional>
@@ -10,11 +10,12 @@
 namespace credal_fast::detail {
 
 // The smaller sample (x, if they are equal) and then the larger are pooled, and shuffled by `order`. The given labels
-// are then one more uniform vector, so the test is exact whatever the rounding.
+// are then one more uniform vector, so the test is exact whatever the rounding. A label belongs to a unit: a row, or a
+// bin of consecutive rows. After the bins come the rows left over, first the smaller sample's.
 struct Relabelling {
   Relabelling(Index m, Index n, const Permutations& permutations);
 
-  // Vector 0 marks the smaller sample; the others come from random_labels(rows, ones, count, seed).
+  // Vector 0 marks the smaller sample; the others come from random_labels(units, marked, count, seed).
   std::vector<std::uint32_t> with_given_labels(const std::vector<std::uint32_t>& random) const;
 
   // sums_in(float64) gives the label sums. It is called again, with true, if float32 cannot tell the splits apart.
@@ -24,7 +25,8 @@ struct Relabelling {
 
   Permutations permutations;
   Index rows, ones;
-  std::vector<Index> order;
+  Index bin_size = 1, units, marked;  // `marked` of the units are the smaller sample's
+  std::vector<Index> order, unit_order;
 };
 
 }  // namespace credal_fast::detail

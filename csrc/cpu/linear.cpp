@@ -1,8 +1,8 @@
 // The linear-time estimator's terms. Memory bounds them, so they are computed from float64 differences at no cost.
 #include "cpu/engine.hpp"
+#include "cpu/paired.hpp"
 #include "cpu/run.hpp"
 #include "cpu/scaled.hpp"
-#include "credal_fast/sums.hpp"
 
 namespace credal_fast {
 namespace detail {
@@ -15,6 +15,7 @@ constexpr Index kValuesPerTask = 1 << 17;
 template <class T>
 struct Scratch {
   Buffer<T> x, y;
+  Buffer<Index> x_numbers, y_numbers;
 };
 
 template <class T>
@@ -48,8 +49,9 @@ void compute_batch(const Engine<T>& engine, const Rows& x, const Rows& y, Index 
 }
 
 template <class T>
-std::vector<double> compute_terms(const Engine<T>& engine, const Rows& x, const Rows& y, const Options& options) {
-  const Index count = std::min(x.count(), y.count()) / 2;
+std::vector<double> compute_terms(const Engine<T>& engine, const OrderedSample& x, const OrderedSample& y,
+                                  const Options& options) {
+  const Index count = std::min(x.matrix.rows(), y.matrix.rows()) / 2;
   const Index per_task = round_up(ceil_div(kValuesPerTask, 4 * engine.width + 32), kBatch);
   std::vector<double> terms(count);
   Run run(options, static_cast<double>(count));
@@ -58,9 +60,11 @@ std::vector<double> compute_terms(const Engine<T>& engine, const Rows& x, const 
   run.for_each(ceil_div(count, per_task), threads, [&](Index task, int worker) {
     const FloatMode mode(false);
     const Index begin = task * per_task, end = std::min(count, begin + per_task);
+    const Rows a = x.range(2 * begin, 2 * (end - begin), scratch[worker].x_numbers);
+    const Rows b = y.range(2 * begin, 2 * (end - begin), scratch[worker].y_numbers);
     for (Index first = begin; first < end; first += kBatch) {
       const auto size = static_cast<int>(std::min<Index>(kBatch, end - first));
-      compute_batch(engine, x, y, first, size, scratch[worker], terms.data() + first);
+      compute_batch(engine, a, b, first - begin, size, scratch[worker], terms.data() + first);
     }
     run.advance(end - begin);
   });
@@ -68,19 +72,23 @@ std::vector<double> compute_terms(const Engine<T>& engine, const Rows& x, const 
 }
 
 }  // namespace
+
+std::vector<double> ordered_linear_terms(const OrderedSample& x, const OrderedSample& y, const Kernel& kernel,
+                                         const Options& options) {
+  check_samples(x.matrix, y.matrix, options);
+  check_order(x.order, "x_order", x.matrix.rows());
+  check_order(y.order, "y_order", y.matrix.rows());
+  Options reading = step_options(options, 0, 1);
+  reading.precision = Precision::automatic;  // here it would only decide whether float32 rows are copied
+  return with_engine(kernel, x.matrix, y.matrix, reading,
+                     [&](const auto& engine) { return compute_terms(engine, x, y, reading); });
+}
+
 }  // namespace detail
 
 std::vector<double> linear_terms(MatrixView x, MatrixView y, const Kernel& kernel, Span<Index> x_order,
                                  Span<Index> y_order, const Options& options) {
-  using namespace detail;
-  check_samples(x, y, options);
-  check_order(x_order, "x_order", x.rows());
-  check_order(y_order, "y_order", y.rows());
-  Options reading = step_options(options, 0, 1);
-  reading.precision = Precision::automatic;  // here it would only decide whether float32 rows are copied
-  return with_engine(kernel, x, y, reading, [&](const auto& engine) {
-    return compute_terms(engine, Rows(x, x_order), Rows(y, y_order), reading);
-  });
+  return detail::ordered_linear_terms({x, x_order}, {y, y_order}, kernel, options);
 }
 
 }  // namespace credal_fast

@@ -3,8 +3,8 @@
 
 #include "common/checks.hpp"
 #include "common/estimators.hpp"
-#include "common/philox.hpp"
 #include "cpu/engine.hpp"
+#include "cpu/paired.hpp"
 #include "cpu/run.hpp"
 #include "cpu/scaled.hpp"
 #include "credal_fast/gram.hpp"
@@ -30,15 +30,15 @@ struct Steps {
 
 double paired_mmd2(MatrixView x, MatrixView y, const Kernel& kernel, const Estimate& estimate, Index size,
                    const Options& options) {
-  std::vector<Index> x_order, y_order;
+  OrderedSample a{x}, b{y};
   if (estimate.shuffle) {
-    x_order = permutation(x.rows(), estimate.seed, kShuffleX);
-    y_order = permutation(y.rows(), estimate.seed, kShuffleY);
+    a.shuffle.emplace(x.rows(), estimate.seed, kShuffleX);
+    b.shuffle.emplace(y.rows(), estimate.seed, kShuffleY);
   }
   const Options checked = step_options(options, 0, 1);
   return estimate.estimator == Estimator::linear
-             ? mean_of_terms(linear_terms(x, y, kernel, x_order, y_order, checked))
-             : mean_of_blocks(block_sums(x, y, kernel, size, x_order, y_order, checked), size);
+             ? mean_of_terms(ordered_linear_terms(a, b, kernel, checked))
+             : mean_of_blocks(ordered_block_sums(a, b, kernel, size, checked), size);
 }
 
 }  // namespace

@@ -57,8 +57,8 @@ double paired_mmd2(Run& run, const MatrixView& x, const MatrixView& y, const Ker
   const Index count = std::min(x.rows(), y.rows()) / size;
   const auto batches = [&](const MatrixView& sample, detail::Stream stream) {
     if (!estimate.shuffle) return Sample{sample, nullptr, count, size};
-    return Sample{sample, run.upload(permutation(sample.rows(), estimate.seed, stream).data(), count * size), count,
-                  size};
+    const std::vector<Index> order = keyed_shuffle(sample.rows(), estimate.seed, stream);
+    return Sample{sample, run.upload(order.data(), count * size), count, size};
   };
   const Sample x_rows = batches(x, detail::kShuffleX), y_rows = batches(y, detail::kShuffleY);
   const Prepared plan = prepare(run, kernel, {x, y});

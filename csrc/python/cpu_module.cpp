@@ -4,9 +4,11 @@
 
 #include <optional>
 
+#include "common/permutation.hpp"
 #include "cpu/gradient.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/labels.hpp"
+#include "cpu/paired.hpp"
 #include "cpu/scan.hpp"
 #include "credal_fast/credal_fast.hpp"
 #include "python/arguments.hpp"
@@ -20,6 +22,8 @@ constexpr int kInterfaceVersion = 2;
 template <class T>
 using Vector = std::optional<py::array_t<T, py::array::c_style | py::array::forcecast>>;
 using MaybeArray = std::optional<py::array>;
+using Key = std::optional<std::pair<std::uint64_t, std::uint64_t>>;  // the seed and the stream of a shuffle
+using Grouped = std::tuple<py::array, Vector<Index>, Vector<Index>>;
 
 unsigned long main_thread = 0;
 
@@ -54,6 +58,17 @@ MutableMatrixView to_mutable_view(py::array& array) { return view_of<true>(array
 template <class T>
 Span<T> to_span(const Vector<T>& values) {
   return values ? Span<T>(values->data(), values->size()) : Span<T>();
+}
+
+detail::OrderedSample to_ordered(const py::array& array, const Key& key) {
+  detail::OrderedSample sample{to_view(array)};
+  if (key) sample.shuffle.emplace(sample.matrix.rows(), key->first, key->second);
+  return sample;
+}
+
+GroupedRows to_grouped(const Grouped& fields) {
+  const auto& [rows, sizes, order] = fields;
+  return {to_view(rows), to_span(sizes), to_span(order)};
 }
 
 // Hands a vector's memory to NumPy, as rows of `Scalar`s if its entries are structs of them.
@@ -111,18 +126,28 @@ void bind_sums(py::module_& module) {
     SelfMoments moments = released(self_moments, to_view(x), to_kernel(terms), to_options(options));
     return std::pair(to_array<double>(std::move(moments.row_sums)), moments.sum_of_squares);
   });
-  module.def("linear_terms", [](const py::tuple& terms, const py::array& x, const py::array& y,
-                                const Vector<Index>& x_order, const Vector<Index>& y_order, const py::tuple& options) {
-    return to_array<double>(released(linear_terms, to_view(x), to_view(y), to_kernel(terms), to_span(x_order),
-                                     to_span(y_order), to_options(options)));
+  module.def("linear_terms", [](const py::tuple& terms, const py::array& x, const py::array& y, const Key& x_key,
+                                const Key& y_key, const py::tuple& options) {
+    return to_array<double>(released(detail::ordered_linear_terms, to_ordered(x, x_key), to_ordered(y, y_key),
+                                     to_kernel(terms), to_options(options)));
   });
-  module.def("block_sums",
-             [](const py::tuple& terms, const py::array& x, const py::array& y, const Vector<Index>& x_order,
-                const Vector<Index>& y_order, Index size, const py::tuple& options) {
-               static_assert(sizeof(BlockSums) == 5 * sizeof(double));
-               return to_array<double>(released(block_sums, to_view(x), to_view(y), to_kernel(terms), size,
-                                                to_span(x_order), to_span(y_order), to_options(options)));
-             });
+  module.def("block_sums", [](const py::tuple& terms, const py::array& x, const py::array& y, const Key& x_key,
+                              const Key& y_key, Index size, const py::tuple& options) {
+    static_assert(sizeof(BlockSums) == 5 * sizeof(double));
+    return to_array<double>(released(detail::ordered_block_sums, to_ordered(x, x_key), to_ordered(y, y_key),
+                                     to_kernel(terms), size, to_options(options)));
+  });
+}
+
+// Flat arrays, which Python shapes.
+py::tuple sums_by_group(const py::tuple& terms, bool separate, const Grouped& x, const std::optional<Grouped>& y,
+                        bool squares, const py::tuple& options) {
+  const auto both = [](auto&&... arguments) { return group_sums(arguments...); };
+  const GroupExtras extras{separate, squares};
+  GroupSums sums = y ? released(both, to_grouped(x), to_grouped(*y), to_kernel(terms), extras, to_options(options))
+                     : released(both, to_grouped(x), to_kernel(terms), extras, to_options(options));
+  return py::make_tuple(to_array<double>(std::move(sums.pairs)), to_array<double>(std::move(sums.diagonal)),
+                        to_array<double>(std::move(sums.squares)));
 }
 
 // These return flat arrays, which Python shapes.
@@ -186,11 +211,13 @@ PYBIND11_MODULE(_credal_fast_cpu, module) {
 
   module.def("gram", gram_into);
   module.def("product", product);
+  module.def("group_sums", sums_by_group);
   module.def("first_nonfinite_row", [](const py::array& x, const py::tuple& options) {
     return released(detail::first_nonfinite_row, to_view(x), to_options(options));
   });
   module.def("permutation", [](Index count, std::uint64_t seed, std::uint64_t stream) {
-    return to_array<Index>(released(permutation, count, seed, stream));
+    const Options options = to_options(py::make_tuple(false, 1, py::none(), false));
+    return to_array<Index>(released(detail::stoppable_permutation, count, seed, stream, options));
   });
   module.def("median_distance", [](std::string_view metric, const py::array& x, const py::tuple& options) {
     const Distance distance = metric == "euclidean" ? Distance::euclidean : Distance::manhattan;

@@ -5,6 +5,7 @@ import numpy as np
 from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.select import select_backend
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._kernels.base import describe
 from tests import oracle
 
@@ -21,9 +22,11 @@ class Engine:
         dtype = np.result_type(*(sample for sample in samples if sample is not None))
         return Job(self.backend, dtype, self.threads, self.report)
 
-    def _run(self, primitive, kernel, x, y, *arguments):
+    def _run(self, primitive, kernel, x, y, *arguments, **options):
         placed = [self.target.to_device(item) if isinstance(item, np.ndarray) else item for item in arguments]
-        return getattr(self.backend, primitive)(describe(kernel, Columns(x.shape[1])), *placed, self.job(x, y))
+        return getattr(self.backend, primitive)(
+            describe(kernel, Columns(x.shape[1])), *placed, self.job(x, y), **options
+        )
 
     def gram(self, kernel, x, y=None, out=None):
         if out is None:
@@ -51,6 +54,9 @@ class Engine:
 
     def block_sums(self, kernel, x, y, size, x_order=None, y_order=None):
         return self.target.to_host(self._run("block_sums", kernel, x, y, x, y, x_order, y_order, size))
+
+    def group_sums(self, kernel, x, x_groups, y=None, y_groups=None, **extras):
+        return self._run("group_sums", kernel, x, y, x, x_groups, y, y_groups, **extras)
 
     def packed(self, kernel, x, y, v):
         """The sum and the product, from one packing of y."""
@@ -131,9 +137,8 @@ def check_reductions(engine, kernel, x, y, columns=(1, 7), tolerances=oracle.MMD
 
 def check_paired(engine, kernel, x, y, size, shuffled=True):
     """The terms of the linear estimator and the sums of the block estimator."""
-    rng = np.random.default_rng(1)
-    orders = (rng.permutation(len(x)), rng.permutation(len(y))) if shuffled else (None, None)
-    a, b = (x[orders[0]], y[orders[1]]) if shuffled else (x, y)
+    orders = (Shuffle(len(x), 1, 0), Shuffle(len(y), 1, 1)) if shuffled else (None, None)
+    a, b = (x[orders[0][:]], y[orders[1][:]]) if shuffled else (x, y)
     used = min(len(x), len(y))
     top = 1.0 if kernel.bounded else largest_value(kernel, oracle.gram(kernel, np.vstack([a[:used], b[:used]])))
     unit = oracle.VALUE_TOLERANCE[x.dtype.name] * top
@@ -143,7 +148,7 @@ def check_paired(engine, kernel, x, y, size, shuffled=True):
 
 def every_result(engine, kernel, x, y, w, v):
     """All primitives by name, each as a function that returns one flat array. `w` and `v` go with the rows of x."""
-    order = np.arange(len(x))[::-1].copy()
+    order = Shuffle(len(x), 0, 0)
     calls = {
         "gram": lambda: [engine.gram(kernel, x, y), engine.gram(kernel, x)],
         "cross_sum": lambda: [engine.cross_sum(kernel, x, y), engine.cross_sum(kernel, x, y, w)],

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import credal_fast as cf
+from credal_fast._backends.protocol import Groups
 from tests.backends.engine import normal
 from tests.backends.process import run_on
 
 posix_only = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 
-LONG = ("gram", "cross_sum", "self_sums", "self_moments", "product", "packed", "linear", "block", "median")
+LONG = ("gram", "cross_sum", "self_sums", "self_moments", "product", "packed", "linear", "block", "median", "groups")
 
 
 def long_call(engine, name):
@@ -34,6 +35,7 @@ def long_call(engine, name):
         "packed": lambda: engine.packed(kernel, x, x[:100_000], ones[:100_000]),
         "linear": lambda: engine.linear_terms(kernel, rows(2_000_000, 100_000), rows(2_000_000, 100_000)),
         "block": lambda: engine.block_sums(kernel, x, x, 200_000),
+        "groups": lambda: engine.group_sums(kernel, x, Groups(np.full(100, 4000))),
         "median": lambda: engine.median_distance("manhattan", x),
     }[name]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import credal_fast as cf
 from credal_fast._arrays.convert import float_dtype
-from credal_fast._backends import shuffle
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._chunked import backend as chunked_backend
 from credal_fast._chunked import lazy, storage
 from credal_fast._chunked.lazy import LazyRows
@@ -131,28 +131,10 @@ def test_pooled_rows_are_those_of_both_samples(span):
     assert lazy.pooled(x, LazyRows.over(y)[:, :2])[span].tolist() == np.vstack([x, y[:, :2]])[span].tolist()
 
 
-@pytest.mark.parametrize("count", [2, 1000, 2**16, 2**16 + 1])
-def test_a_computed_order_is_a_permutation(count):
-    order = shuffle.ComputedOrder(count, 0, 0)
-    whole = order[:]
-    assert np.array_equal(np.sort(whole), np.arange(count))
-    assert np.array_equal(order[1 : count // 2], whole[1 : count // 2])
-
-
-def test_a_computed_order_pairs_rows_at_random():
-    from scipy.stats import chisquare
-
-    count = 100_003
-    for seed in range(3):
-        order = shuffle.ComputedOrder(count, seed, 0)[: count - 1]
-        for cells in (order * 16 // count, order % 16):
-            assert chisquare(np.bincount(16 * cells[::2] + cells[1::2], minlength=256)).pvalue > 1e-3
-
-
 def test_the_estimators_follow_a_computed_order(small_chunks, monkeypatch, mapped, pair):
-    monkeypatch.setattr(shuffle, "MOST_STORED_ROWS", 205)
+    monkeypatch.setattr(chunked_backend, "_CACHED_BYTES", 0)
     x, y = pair[0], np.vstack([pair[1], pair[1][:11] + 1])
-    a, b = (sample[shuffle.ComputedOrder(211, 5, stream)[:]] for stream, sample in enumerate((x, y)))
+    a, b = (sample[Shuffle(211, 5, stream)[:]] for stream, sample in enumerate((x, y)))
     value = cf.mmd2(mapped(x), y, kernel=KERNEL, estimator="block", seed=5)
     assert value == pytest.approx(oracle.block_terms(KERNEL, a, b, 14).mean(), abs=1e-12)
 

@@ -59,7 +59,7 @@ TEST(weighted_estimators_match_the_oracle) {
 
 TEST(linear_and_block_estimators_match_the_oracle) {
   const auto x = sample<float>(211, 13, 1), y = sample<float>(150, 13, 5);
-  const auto a = reordered(x, permutation(211, 0, 0)), b = reordered(y, permutation(150, 0, 1));
+  const auto a = reordered(x, keyed_shuffle(211, 0, 0)), b = reordered(y, keyed_shuffle(150, 0, 1));
   for (const Kernel& kernel :
        {Kernel::gaussian(4), Kernel::mixture({Kernel::laplacian(9), Kernel::matern(3).on({4})})}) {
     const auto aa = oracle_gram(kernel, a, a), bb = oracle_gram(kernel, b, b), ab = oracle_gram(kernel, a, b);

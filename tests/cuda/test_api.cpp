@@ -111,7 +111,7 @@ void test_estimators(const Sample& x, const Sample& y, const cf::Kernel& kernel)
   std::iota(all.begin(), all.end(), 0);
   std::vector<double> weights(x.rows());
   std::iota(weights.begin(), weights.end(), 0.0);
-  const std::vector<Index> a = cf::permutation(x.rows(), 7, 0), b = cf::permutation(y.rows(), 7, 1);
+  const std::vector<Index> a = cf::keyed_shuffle(x.rows(), 7, 0), b = cf::keyed_shuffle(y.rows(), 7, 1);
   for (cf::Precision precision : {cf::Precision::automatic, cf::Precision::float64}) {
     cf::cuda::Options options;
     options.precision = precision;

@@ -42,8 +42,7 @@ def expected_ends(x, y, estimator, bound):
         centred = [(k - k.mean(0) - k.mean(1)[:, None] + k.mean()) / (len(k) - 1) for k in grams]
         traces, norms = [np.trace(k) for k in centred], [np.linalg.norm(k) for k in centred]
         return cf.bounds.mmd_bernstein(mmd, len(x), len(y), variances=traces, eigenvalues=norms)
-    shuffle = Call({"X": x}, "auto", None, None, False).job.backend.permutation
-    x, y = x[shuffle(len(x), 0, Stream.SHUFFLE_X)], y[shuffle(len(y), 0, Stream.SHUFFLE_Y)]
+    x, y = x[Shuffle(len(x), 0, Stream.SHUFFLE_X)[:]], y[Shuffle(len(y), 0, Stream.SHUFFLE_Y)[:]]
     if estimator == "linear":
         terms = oracle.linear_terms(KERNEL, x, y)
         if bound == "hoeffding":

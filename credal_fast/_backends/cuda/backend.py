@@ -12,9 +12,10 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import device_scope, is_on_device
-from credal_fast._backends.cuda import chunks, loading, selfcheck
+from credal_fast._backends.cuda import chunks, groups, loading, selfcheck
 from credal_fast._backends.cuda.device import OVERFLOW, Device
-from credal_fast._backends.protocol import Backend, Gradient, Job, LabelSums, Metric, Terms
+from credal_fast._backends.protocol import Backend, Gradient, Groups, GroupSums, Job, LabelSums, Metric, Terms
+from credal_fast._backends.shuffle import Shuffle
 
 _CHUNKS_IN_PLACE = 64
 _WORD = 32  # rows whose labels share a word
@@ -83,12 +84,12 @@ class CudaBackend:
         return self._product(terms, x, x if y is None else y, v, job)
 
     def linear_terms(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, job: Job
     ) -> Array:
         return self._paired(terms, x, y, x_order, y_order, None, job)
 
     def block_sums(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, size: int, job: Job
     ) -> Array:
         if size <= _chunk_rows(x, y):
             return self._paired(terms, x, y, x_order, y_order, size, job)
@@ -114,6 +115,25 @@ class CudaBackend:
                 sums += device.label_sums(terms, separate, a, b, words, step)
         _finite(float(np.abs(sums).max()))
         return LabelSums(sums[:, :count], sums[:, count:-2], sums[:, -2], sums[:, -1])
+
+    def group_sums(
+        self,
+        terms: Terms,
+        x: Array,
+        x_groups: Groups,
+        y: Array | None,
+        y_groups: Groups | None,
+        job: Job,
+        *,
+        separate: bool = False,
+        squares: bool = False,
+    ) -> GroupSums:
+        kernels = [(term,) for term in terms] if separate else [terms]
+        with device_scope(x):
+            sums = groups.group_sums(self, kernels, x, x_groups, y, y_groups, job, squares)
+        for part in sums:
+            _finite(float(np.abs(part).max()))
+        return sums
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
         def part(device: Device, pair: chunks.Pair) -> Array:
@@ -164,8 +184,8 @@ class CudaBackend:
         terms: Terms,
         x: Array,
         y: Array,
-        x_order: Array | None,
-        y_order: Array | None,
+        x_order: Shuffle | None,
+        y_order: Shuffle | None,
         size: int | None,
         job: Job,
     ) -> Array:
@@ -227,11 +247,11 @@ def _words(rows: slice) -> slice:
     return slice(rows.start // _WORD, -(-rows.stop // _WORD))
 
 
-def _taken(sample: Array, order: Array | None, rows: slice) -> Array:
+def _taken(sample: Array, order: Shuffle | None, rows: slice) -> Array:
     return sample[rows] if order is None else sample[order[rows]]
 
 
-def _placed(device: Device, sample: Array, order: Array | None, rows: slice) -> tuple[Any, Array | None]:
+def _placed(device: Device, sample: Array, order: Shuffle | None, rows: slice) -> tuple[Any, Array | None]:
     """Some rows of an ordered sample on the device. Those that are there already are not gathered."""
     if is_on_device(sample) and order is not None:
         return sample, order[rows]

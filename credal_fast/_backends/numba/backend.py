@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._backends.cuda.groups import group_sums
 from credal_fast._backends.numba import gradient, median, pairs, rows
 from credal_fast._backends.numba.boxes import task_size
 from credal_fast._backends.numba.label_sums import label_sums
@@ -18,7 +19,8 @@ from credal_fast._backends.numba.random_labels import random_labels
 from credal_fast._backends.numba.reductions import MOMENTS, PRODUCT, STORE, SUM, Sink
 from credal_fast._backends.numba.threads import run_tasks
 from credal_fast._backends.numba.walks import MOST_PRODUCT_COLUMNS, walk, walk_product
-from credal_fast._backends.protocol import Gradient, Job, LabelSums, Metric, Terms
+from credal_fast._backends.protocol import Gradient, Groups, GroupSums, Job, LabelSums, Metric, Terms
+from credal_fast._backends.shuffle import Shuffle
 
 Values = TypeVar("Values", Array, float)
 
@@ -77,11 +79,11 @@ class NumbaBackend:
         return _product(_plan(terms, x, job), x, y, v, job)
 
     def linear_terms(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, job: Job
     ) -> Array:
         plan = plan_kernel(terms, x.shape[1], FLOAT64)
-        x_order, y_order = _contiguous(x_order), _contiguous(y_order)
-        operands = plan.tables, Matrix.of(x, x_order), Matrix.of(y, y_order)
+        x_rows, y_rows = _contiguous(x_order), _contiguous(y_order)
+        operands = plan.tables, Matrix.of(x, x_rows), Matrix.of(y, y_rows)
         count = min(len(x), len(y)) // 2
         out = Buffer(np.empty(count))
         cost = plan.cost * _LINEAR_TERM_COST
@@ -101,11 +103,11 @@ class NumbaBackend:
         return _finite(out.array)
 
     def block_sums(
-        self, terms: Terms, x: Array, y: Array, x_order: Array | None, y_order: Array | None, size: int, job: Job
+        self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, size: int, job: Job
     ) -> Array:
         plan = _plan(terms, x, job)
-        x_order, y_order = _contiguous(x_order), _contiguous(y_order)
-        a, b = Matrix.of(x, x_order), Matrix.of(y, y_order)
+        x_rows, y_rows = _contiguous(x_order), _contiguous(y_order)
+        a, b = Matrix.of(x, x_rows), Matrix.of(y, y_rows)
         blocks = min(len(x), len(y)) // size
         if not blocks:
             return np.zeros((0, 5))
@@ -125,6 +127,21 @@ class NumbaBackend:
     def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
         return LabelSums._make(map(_finite, label_sums(terms, separate, z, labels, job)))
 
+    def group_sums(
+        self,
+        terms: Terms,
+        x: Array,
+        x_groups: Groups,
+        y: Array | None,
+        y_groups: Groups | None,
+        job: Job,
+        *,
+        separate: bool = False,
+        squares: bool = False,
+    ) -> GroupSums:
+        kernels = [(term,) for term in terms] if separate else [terms]
+        return GroupSums._make(map(_finite, group_sums(self, kernels, x, x_groups, y, y_groups, job, squares)))
+
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
         distance = median.median_distance(metric, x, job)
         if distance == np.inf:
@@ -139,7 +156,7 @@ def _plan(terms: Terms, x: Array, job: Job) -> Plan:
     return plan_kernel(terms, x.shape[1], job.dtype)
 
 
-def _contiguous(order: Array | None) -> Array | None:
+def _contiguous(order: Shuffle | None) -> Array | None:
     return None if order is None else np.ascontiguousarray(order, np.int64)
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._mmd import paired
 from credal_fast._mmd.two_sample import probe
 from credal_fast._mmd.two_sample.result import Verdict
@@ -57,8 +58,8 @@ def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, seed: int) -> Est
     paper's separate variances reject far too often when one sample is small and the data are discrete.
     """
     m, n = len(x) // 2, len(y) // 2
-    x_order = job.backend.permutation(len(x), seed, Stream.SHUFFLE_X)
-    y_order = job.backend.permutation(len(y), seed, Stream.SHUFFLE_Y)
+    x_order = Shuffle(len(x), seed, Stream.SHUFFLE_X)
+    y_order = Shuffle(len(y), seed, Stream.SHUFFLE_Y)
     scored = np.concatenate([x[x_order[:m]], y[y_order[:n]]])
     fitted = np.concatenate([x[x_order[m:]], y[y_order[n:]]])
     signs = np.repeat([1 / (len(x) - m), -1 / (len(y) - n)], [len(x) - m, len(y) - n])[:, None]

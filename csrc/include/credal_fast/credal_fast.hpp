@@ -12,6 +12,7 @@
 #pragma once
 
 #include "credal_fast/gram.hpp"
+#include "credal_fast/groups.hpp"
 #include "credal_fast/kernel.hpp"
 #include "credal_fast/mmd.hpp"
 #include "credal_fast/runtime.hpp"

@@ -33,6 +33,9 @@ CREDAL_FAST_API SelfMoments self_moments(MatrixView x, const Kernel& kernel, con
 // A permutation of 0..count-1 from Philox4x64-10 with the key (seed, stream).
 CREDAL_FAST_API std::vector<Index> permutation(Index count, std::uint64_t seed, std::uint64_t stream = 0);
 
+// The order in which mmd2's linear and block estimators take x (stream 0) and y (stream 1), without storing it.
+CREDAL_FAST_API std::vector<Index> keyed_shuffle(Index count, std::uint64_t seed, std::uint64_t stream = 0);
+
 // The next two take each sample's rows in the given order, or as they stand if it is absent.
 
 // k(a, a') + k(b, b') - k(a, b') - k(a', b) for the min(m, n) / 2 consecutive pairs (a, a') of x and (b, b') of y.

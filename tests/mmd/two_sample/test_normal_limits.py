@@ -6,7 +6,7 @@ from scipy import stats
 
 import credal_fast as cf
 from credal_fast._backends.random import Stream
-from credal_fast._backends.select import select_backend
+from credal_fast._backends.shuffle import Shuffle
 from tests import oracle
 from tests.backends.engine import normal
 
@@ -14,8 +14,7 @@ KERNEL = cf.Gaussian(2.0)
 
 
 def shuffled(x, y, seed):
-    order = select_backend("auto").permutation
-    return x[order(len(x), seed, Stream.SHUFFLE_X)], y[order(len(y), seed, Stream.SHUFFLE_Y)]
+    return x[Shuffle(len(x), seed, Stream.SHUFFLE_X)[:]], y[Shuffle(len(y), seed, Stream.SHUFFLE_Y)[:]]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
