@@ -1,8 +1,3 @@
-"""python -m bench: see docs/benchmark.md."""
+from bench.cli import run_as
 
-import sys
-
-from bench.sweep.main import main
-
-if __name__ == "__main__":
-    sys.exit(main())
+run_as(__name__)

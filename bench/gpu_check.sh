@@ -54,7 +54,7 @@ first_call='import credal_fast as cf; print(cf.mmd2([0, 1], [2, 3], kernel=cf.Ga
 
 if [[ ${1:-} == --rehearse ]]; then
   step collection 300 "${suite[@]}" --collect-only || exit 1
-  step ratios 300 "$python" -m bench.gpu_ratios --rehearse || exit 1
+  step ratios 300 "$python" -m bench gpu-ratios --rehearse || exit 1
   echo "The first device call says:"
   "$python" -c "$first_call" 2>&1 | tail -n 1
   exit 0
@@ -76,7 +76,7 @@ TOOLS="memcheck racecheck" step sanitizer-python 130 bash -c 'sanitize "$@"' _ "
 sanitizer=$!
 step suite 200 "${suite[@]}" || failed=1
 wait $sanitizer || failed=1
-step ratios 130 "$python" -m bench.gpu_ratios || failed=1
+step ratios 130 "$python" -m bench gpu-ratios || failed=1
 tail -n 1 "$logs/suite.log"
 cat "$logs/ratios.log"
 exit $failed

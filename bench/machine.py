@@ -6,7 +6,6 @@ import os
 import platform
 import subprocess
 import sys
-import time
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import credal_fast as cf
-from bench.timing import turn_seconds
+from bench.timing import once, turns
 
 _LIBRARIES = ("numpy", "scipy", "numba", "torch", "scikit-learn", "pykeops")
 # Large enough for a BLAS to reach its full rate on a few cores. More threads get a larger product.
@@ -63,13 +62,19 @@ def versions() -> dict[str, str]:
     return found
 
 
+def summary(threads: int, *more_libraries: str) -> str:
+    """The line above a table of times."""
+    libraries = versions() | {name: metadata.version(name) for name in more_libraries}
+    listing = ", ".join(f"{name} {version}" for name, version in libraries.items())
+    return f"{cpu_name()}, {cf.info()['isa']}, {threads} threads; {listing}"
+
+
 def peak_flops(dtype: str, threads: int, seconds: float) -> float:
     """The best rate that NumPy's matrix product reaches in about this long, in operations a second."""
     side = round(_GEMM_SIDE * max(1, threads / 2) ** (1 / 3))
     a, b, out = np.random.default_rng(0).random((3, side, side), dtype=dtype)
-    product, times = partial(np.matmul, a, b, out=out), []
+    product = partial(np.matmul, a, b, out=out)
     with threadpool_limits(threads):
-        end = time.perf_counter() + seconds
-        while len(times) < 2 or time.perf_counter() < end:
-            times.append(turn_seconds(product, 0))
-    return 2 * side**3 / min(times)
+        first = once(product)[1]
+        times = turns({"": product}, max(1, int(seconds / first)), repeat_for=0, pause=0)[""]
+    return 2 * side**3 / min(first, *times)

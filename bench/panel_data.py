@@ -1,10 +1,9 @@
-"""The source and target pairs of bench/panel.py.
+"""The source and target pairs of `python -m bench panel`. A panel is a set of such pairs.
 
 The UCI panel needs a folder with wine_quality/, heart_disease/ and bike_sharing/; docs/certify.md credits them. The
 second panel applies the same recipe to data that comes with scikit-learn, and to Fashion-MNIST where it is installed.
 """
 
-import gzip
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +19,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from bench import fashion
+
 MAX_ROWS = 1500
-FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 class Scored(NamedTuple):
@@ -145,13 +145,13 @@ def bundled_pairs(seed: int) -> Iterator[Pair]:
     ):
         yield from task.covariate_shifts()
         yield task.control()
-    if FASHION_MNIST.is_dir():
-        images, labels = (_idx(name, header) for name, header in (("images-idx3", 16), ("labels-idx1", 8)))
+    if fashion.DEBIAN_FOLDER.is_dir():
+        images, labels = fashion.read(fashion.DEBIAN_FOLDER, "t10k")
 
         def pooled(rows):
             return rows.reshape(-1, 7, 4, 7, 4).mean(axis=(2, 4)).reshape(len(rows), -1)
 
-        yield from _images("fashion", images.reshape(len(labels), -1).astype(float), labels, 255, pooled, rng)
+        yield from _images("fashion", images.astype(float), labels, 255, pooled, rng)
 
 
 def _images(name, images, labels, white, features, rng):
@@ -165,8 +165,3 @@ def _images(name, images, labels, white, features, rng):
     yield task.pair("faded", "corrupted", features(0.6 * x), y)
     yield task.pair("moved a pixel", "corrupted", features(np.roll(x, 1, axis=1)), y)
     yield task.control()
-
-
-def _idx(name, header):
-    with gzip.open(FASHION_MNIST / f"t10k-{name}-ubyte.gz") as file:
-        return np.frombuffer(file.read(), dtype=np.uint8, offset=header)

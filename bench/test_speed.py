@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from bench.ratios import CONTESTS
+from bench.rows import all_rows
+
+ROWS = all_rows()
 
 
-@pytest.mark.parametrize("name", CONTESTS)
+@pytest.mark.parametrize("name", ROWS)
 def test_speed(benchmark, name):
-    with closing(CONTESTS[name]()) as contest:
-        ours = benchmark.pedantic(contest.ours, rounds=5, warmup_rounds=1)
-        for rival, call in contest.rivals.items():
-            contest.check(rival, call(), ours)
+    with closing(ROWS[name].build(ROWS[name].rows)) as contest:
+        contest.check(benchmark.pedantic(contest.ours, rounds=5, warmup_rounds=1), contest.rivals)

@@ -1,69 +1,50 @@
-"""Interleaved timing: contenders take turns, so that a slow spell of the machine hits them all."""
+"""The one timer. Contenders take turns, so that a slow spell of the machine hits them all."""
 
 from __future__ import annotations
 
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
+Calls = Mapping[str, Callable[[], Any]]
 
-# BLAS and OpenMP threads spin for a while after a call, and would compete with the next contender.
-_SETTLE_SECONDS = 0.15
-_TURN_SECONDS = 0.25
 # A contender slower than this is timed once.
 SLOW_SECONDS = 4.0
 
 
-@dataclass
-class Contest:
-    """`ours` against the best of `rivals`; `others` are only shown. All return the same value, within `tolerance`.
+def turns(calls: Calls, rounds: int = 5, *, repeat_for: float = 0.25, pause: float = 0.15) -> dict[str, list[float]]:
+    """Each call's mean time in each of its turns. The caller warms the calls up, by checking their values.
 
-    `work` is how many times the rivals' work ours does. Where the values differ by design, `tolerance` is None.
-    With `rivals_first` they are timed before ours is first called. `close` ends the processes that were started.
+    A turn repeats its call for `repeat_for` seconds, and at least once. It follows a `pause`, since BLAS and OpenMP
+    threads spin for a while after a call, and would compete with the next contender.
     """
-
-    ours: Callable[[], Any]
-    rivals: dict[str, Callable[[], Any]]
-    target: float
-    others: dict[str, Callable[[], Any]] = field(default_factory=dict)
-    tolerance: float | None = 2e-5
-    work: float = 1.0
-    rivals_first: bool = False
-    close: Callable[[], Any] = lambda: None
-
-    def contenders(self) -> dict[str, Callable[[], Any]]:
-        return {"ours": self.ours, **self.rivals, **self.others}
-
-    def check(self, name: str, value: Any, ours: Any) -> None:
-        """Raise unless a contender's value agrees with ours: a fast wrong answer is no result."""
-        if self.tolerance is not None:
-            np.testing.assert_allclose(value, ours, rtol=0, atol=self.tolerance, err_msg=f"{name} disagrees")
-
-
-def duration(seconds: float) -> str:
-    unit, name = (1.0, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
-    return f"{seconds / unit:.3g} {name}"
-
-
-def turn_seconds(call: Callable[[], Any], seconds: float) -> float:
-    """The mean time of a call that is repeated for at least this long."""
-    start, count, elapsed = time.perf_counter(), 0, 0.0
-    while count == 0 or elapsed < seconds:
-        call()
-        count, elapsed = count + 1, time.perf_counter() - start
-    return elapsed / count
-
-
-def interleaved_seconds(calls: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    """The median over rounds of each call's mean time within its turn."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
             if times[name] and times[name][0] > SLOW_SECONDS:
                 continue
-            time.sleep(_SETTLE_SECONDS)
-            times[name].append(turn_seconds(call, _TURN_SECONDS))
-    return {name: statistics.median(values) for name, values in times.items()}
+            time.sleep(pause)
+            start, count, elapsed = time.perf_counter(), 0, 0.0
+            while count == 0 or elapsed < repeat_for:
+                call()
+                count, elapsed = count + 1, time.perf_counter() - start
+            times[name].append(elapsed / count)
+    return times
+
+
+def median_seconds(calls: Calls, rounds: int = 5, **options: float) -> dict[str, float]:
+    """The median of each call's `turns`."""
+    return {name: statistics.median(times) for name, times in turns(calls, rounds, **options).items()}
+
+
+def once(call: Callable[[], Any]) -> tuple[Any, float]:
+    """The value of one call, and its time."""
+    values = []
+    seconds = median_seconds({"": lambda: values.append(call())}, 1, repeat_for=0, pause=0)[""]
+    return values[0], seconds
+
+
+def duration(seconds: float) -> str:
+    unit, name = (1.0, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    return f"{seconds / unit:.3g} {name}"

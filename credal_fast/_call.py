@@ -11,12 +11,13 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.device import device_scope, finish_queued_work, is_on_device, require_one_place
-from credal_fast._arrays.samples import Columns, as_samples, not_finite
+from credal_fast._arrays.samples import not_finite
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.select import select_backend
 from credal_fast._chunked.backend import over_chunks
 from credal_fast._chunked.storage import Storage
+from credal_fast._tables.samples import Columns, as_samples
 
 _MAX_THREADS = 1024
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.samples import as_vector, as_weights
+from credal_fast._arrays.samples import as_vector, as_weights, require_same_order
 from credal_fast._autograd.bandwidths import bind
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
 from credal_fast._backends.progress import Progress
@@ -68,6 +68,8 @@ def mmd2(
     for name, argument in zip(("X", "Y", "x_weights", "y_weights", "sigma"), inputs, strict=True):
         if isinstance(argument, (list, tuple)) and torch.is_grad_enabled() and _holds_gradient(argument):
             raise TypeError(f"{name} is a sequence of tensors whose gradients would be lost; join them by torch.stack")
+    require_same_order(x_weights, "x_weights", X, "X")
+    require_same_order(y_weights, "y_weights", Y, "Y")
     bandwidths = None if sigma is None else bind(given, sigma)
 
     def evaluation(wanted: list[bool]) -> tuple[Any, list[Any]]:
@@ -78,7 +80,9 @@ def mmd2(
             if not resolved.resolved:
                 resolved = fit_kernel(resolved, call.samples, call.columns, call.job._replace(report=None))
             terms = describe(resolved, call.columns)
-            x, y, job = without_linear_offset(terms, x, y, call.job)
+            job = call.job
+            if not unbiased or (u is None and v is None):  # otherwise the origin matters
+                x, y, job = without_linear_offset(terms, x, y, job)
             sides = Side(x, u, wanted[0], wanted[2]), Side(y, v, wanted[1], wanted[3])
             result = differentiate(terms, *sides, unbiased, wanted[4], job)
             if resolved.bounded:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from bench import memory
 from bench.sweep.plan import BACKENDS, Task
 
 Record = dict[str, Any]
@@ -12,9 +13,8 @@ FACTOR = 10
 # Room for noise and for leaving a cache. An extra factor of √n in the work, which is 3.2 here, still fails.
 TIME_SLACK = 2.0
 MEMORY_SLACK = 1.5
-# Below these, a call's fixed costs and the allocator's granularity decide the ratio.
+# Below this, a call's fixed costs decide the ratio.
 SHORTEST_SECONDS = 1e-3
-SMALLEST_BYTES = 1e6
 
 TOO_FAST = "grows too fast"
 _SERIES = tuple(key for key in (*Task._fields, "contender", "threads") if key != "rows")
@@ -44,5 +44,5 @@ def _verdict(small: Record, large: Record) -> Record:
     if small["peak_bytes"] is None or large["peak_bytes"] is None:
         return verdict | {"memory_ratio": None, "memory": "not measured"}
     # No estimator needs more than a fixed number of bytes a row.
-    memory = max(large["peak_bytes"], SMALLEST_BYTES) / max(small["peak_bytes"], SMALLEST_BYTES)
-    return verdict | {"memory_ratio": memory, "memory": "ok" if memory <= MEMORY_SLACK * FACTOR else TOO_FAST}
+    ratio = memory.growth(small["peak_bytes"], large["peak_bytes"])
+    return verdict | {"memory_ratio": ratio, "memory": "ok" if ratio <= MEMORY_SLACK * FACTOR else TOO_FAST}

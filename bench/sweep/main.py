@@ -1,7 +1,11 @@
-"""Run the cases, saving the report after each."""
+"""Check, then time, Gaussian MMD² on this machine, against the peers that are installed.
+
+Exit status: 1 for a wrong value or a failure of ours, 2 for bad options, 3 for too fast a growth.
+"""
 
 from __future__ import annotations
 
+import argparse
 import json
 import time
 from collections.abc import Iterator
@@ -12,7 +16,8 @@ from pathlib import Path
 from bench import machine
 from bench.sweep import contenders, growth, problems, table, worker
 from bench.sweep.growth import Record
-from bench.sweep.options import Options, parse
+from bench.sweep.options import Options, checked
+from bench.sweep.options import add_arguments as add_arguments
 from bench.sweep.plan import BACKENDS, Case, Task
 from credal_fast._atomic import atomic_write
 
@@ -23,8 +28,9 @@ _SETTLE_SECONDS = 0.1
 _BUSY_SHARE = 0.75
 
 
-def main(argv: list[str] | None = None) -> int:
-    options = parse(argv)
+def run(arguments: argparse.Namespace) -> int:
+    """Run the cases, saving the report after each."""
+    options = checked(arguments)
     cases = [case for group in options.tasks.values() for case in group]
     can_plot = find_spec("matplotlib") is not None
     report: Record = {

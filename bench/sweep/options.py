@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from bench import fashion, machine
+from bench.cli import BadOptions, at_least
 from bench.sweep import contenders, plan, problems
 from credal_fast._mmd.mmd import ESTIMATORS
 
@@ -25,30 +25,15 @@ class Options(NamedTuple):
     notes: list[str]
 
 
-def parse(argv: list[str] | None) -> Options:
-    """Exits with status 2, before any work, if the request cannot be met."""
-    parser = _parser()
+def checked(given: argparse.Namespace) -> Options:
+    """Raises BadOptions, before any work, if the request cannot be met."""
     try:
-        return _options(parser.parse_args(argv))
+        return _options(given)
     except (ValueError, OSError) as error:
-        parser.exit(2, f"{parser.prog}: error: {error}\n")
+        raise BadOptions(error) from error
 
 
-def _at_least(least: int) -> Callable[[str], int]:
-    def integer(text: str) -> int:
-        if int(text) < least:
-            raise argparse.ArgumentTypeError(f"must be at least {least}, got {text}")
-        return int(text)
-
-    return integer
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m bench",
-        description="Check, then time, Gaussian MMD² on this machine, against the peers that are installed.",
-        epilog="Exit status: 1 for a wrong value or a failure of ours, 2 for bad options, 3 for too fast a growth.",
-    )
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--large", action="store_true", help="up to 250,000 rows exactly, 10 million otherwise, and Fashion-MNIST")
     add("--output", type=Path, metavar="FOLDER", help="default: a new folder under .benchmarks/")
@@ -57,15 +42,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--seconds", type=float, help="how long to repeat each call (default 0.24; 1 with --large)")
     add("--fashion-mnist", type=Path, metavar="FOLDER", help=f"default: {fashion.DEBIAN_FOLDER}")
     add = parser.add_argument_group("your own sweep", "Any of these runs every combination of them.").add_argument
-    add("--rows", nargs="+", type=_at_least(2), metavar="N", help="of each sample (default 2000 20000)")
-    add("--columns", nargs="+", type=_at_least(1), metavar="D", help="default 16")
+    add("--rows", nargs="+", type=at_least(2), metavar="N", help="of each sample (default 2000 20000)")
+    add("--columns", nargs="+", type=at_least(1), metavar="D", help="default 16")
     add("--dtypes", nargs="+", choices=("float32", "float64"), help="default float32")
     add("--estimators", nargs="+", choices=ESTIMATORS, help="default unbiased")
-    add("--threads", nargs="+", type=_at_least(1), metavar="T", help="default: the library's own")
-    add("--draws", type=_at_least(8), help="measure the statistical error on this many samples of each size")
+    add("--threads", nargs="+", type=at_least(1), metavar="T", help="default: the library's own")
+    add("--draws", type=at_least(8), help="measure the statistical error on this many samples of each size")
     add("--no-shuffle", action="store_true", help="linear and block take the rows in order")
-    add("--fashion-rows", nargs="+", type=_at_least(2), metavar="N", help="Fashion-MNIST at these sizes")
-    return parser
+    add("--fashion-rows", nargs="+", type=at_least(2), metavar="N", help="Fashion-MNIST at these sizes")
 
 
 def _options(given: argparse.Namespace) -> Options:

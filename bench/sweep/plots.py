@@ -53,7 +53,7 @@ def _groups(results: Iterable[Record], key: Callable[[Record], str]) -> dict[str
     return dict(sorted(groups.items()))
 
 
-def _panels(titles: Iterable[str], x_label: str, y_label: str) -> tuple[Figure, list[Any]]:
+def _grid_of_axes(titles: Iterable[str], x_label: str, y_label: str) -> tuple[Figure, list[Any]]:
     titles = list(titles)
     across = max(1, math.ceil(math.sqrt(len(titles))))
     down = max(1, math.ceil(len(titles) / across))
@@ -87,10 +87,10 @@ def _tick(ax: Any, values: set[int]) -> None:
 
 
 def _against_rows(results: list[Record], measure: Callable[[Record], float], label: str) -> Figure:
-    """A panel for each problem that ran at several sizes or, if none did, for each problem."""
+    """A plot for each problem that ran at several sizes or, if none did, for each problem."""
     problems = _groups(results, table.problem)
     problems = {name: group for name, group in problems.items() if group[0]["rows"] < group[-1]["rows"]} or problems
-    figure, axes = _panels(problems, "rows in each sample", label)
+    figure, axes = _grid_of_axes(problems, "rows in each sample", label)
     for ax, group in zip(axes, problems.values(), strict=True):
         for series in _groups(group, table.contender).values():
             ax.plot([r["rows"] for r in series], [measure(r) for r in series], **_style(series[0], results))
@@ -99,10 +99,10 @@ def _against_rows(results: list[Record], measure: Callable[[Record], float], lab
 
 
 def _share_of_peak(results: list[Record]) -> Figure:
-    panels = _groups(results, lambda r: f"{r['estimator']}, {r['dtype']}")
-    figure, axes = _panels(panels, "columns (at the most rows run)", "share of the matrix product's rate")
+    groups = _groups(results, lambda r: f"{r['estimator']}, {r['dtype']}")
+    figure, axes = _grid_of_axes(groups, "columns (at the most rows run)", "share of the matrix product's rate")
     top = 1.05 * max([1, *(r["share_of_peak"] for r in results)])
-    for ax, group in zip(axes, panels.values(), strict=True):
+    for ax, group in zip(axes, groups.values(), strict=True):
         for series in _groups(group, table.contender).values():
             shares = {r["columns"]: r["share_of_peak"] for r in series}
             ax.plot(sorted(shares), [shares[d] for d in sorted(shares)], **_style(series[0], results))
@@ -114,9 +114,11 @@ def _share_of_peak(results: list[Record]) -> Figure:
 
 
 def _error(results: list[Record]) -> Figure:
-    panels = _groups(results, lambda r: f"d = {r['columns']}, {r['dtype']}; {table.contender(r)}")
-    figure, axes = _panels(panels, "seconds (labels: rows in each sample)", "RMS error of MMD² against the closed form")
-    for ax, group in zip(axes, panels.values(), strict=True):
+    groups = _groups(results, lambda r: f"d = {r['columns']}, {r['dtype']}; {table.contender(r)}")
+    figure, axes = _grid_of_axes(
+        groups, "seconds (labels: rows in each sample)", "RMS error of MMD² against the closed form"
+    )
+    for ax, group in zip(axes, groups.values(), strict=True):
         for estimator, series in _groups(group, lambda r: r["estimator"]).items():
             index, points = ESTIMATORS.index(estimator), [(r["seconds"], r["rms_error"]) for r in series]
             ax.plot(*zip(*points, strict=True), label=estimator, color=f"C{index}", marker=_MARKERS[index])

@@ -7,7 +7,6 @@ import os
 import signal
 import statistics
 import sys
-import time
 from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -15,12 +14,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bench import memory
 from bench.baselines import Array
-from bench.sweep import contenders, memory
+from bench.sweep import contenders
 from bench.sweep.error import WrongValue, over_draws
 from bench.sweep.plan import PEERS, Case
 from bench.sweep.problems import Problem
-from bench.timing import SLOW_SECONDS, turn_seconds
+from bench.timing import SLOW_SECONDS, once, turns
 
 _CONTEXT = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 _SLOW_IMPORTS = {"torch": "torch", "sklearn": "sklearn.metrics.pairwise", "numba": "numba"}
@@ -93,12 +93,10 @@ def _measure(case: Case, arrays: list[Array], sigma: float, expected: float, sec
     x, y = (sample[:_WARM_UP_ROWS] for sample in arrays[:2])
     function(x, y, *(np.arange(len(x)) for _ in arrays[2:]))
     with threadpool_limits(case.threads):
-        peak, start = memory.watch(), time.perf_counter()
-        value = checked()
-        times = [time.perf_counter() - start]
-        peak_bytes = peak()
-        if times[0] < SLOW_SECONDS:
-            turns = _TURNS if times[0] < seconds else 1
-            times = [turn_seconds(checked, seconds / _TURNS) for _ in range(turns)]
+        peak = memory.watch()
+        value, first = once(checked)
+        peak_bytes, times = peak(), [first]
+        if first < SLOW_SECONDS:
+            times = turns({"": checked}, _TURNS if first < seconds else 1, repeat_for=seconds / _TURNS, pause=0)[""]
         error = over_draws(function, case.task, case.draws) if case.draws else {}
     return {"value": value, "seconds": statistics.median(times), "turns": times, "peak_bytes": peak_bytes, **error}

@@ -93,6 +93,12 @@ def as_float_array(value: Any, name: str) -> Array:
         return array.astype(dtype, order="C")
 
 
+def require_unmasked(value: Any, name: str) -> None:
+    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        row = np.argwhere(np.atleast_1d(value.mask))[0][0]
+        raise ValueError(f"{name} has a masked value in row {row}; fill it or drop the row")
+
+
 def to_host(array: Array) -> Array:
     """A backend's vector result as a NumPy array."""
     if is_on_device(array):
@@ -135,6 +141,8 @@ def _from_device(array: Any, name: str) -> Array:
 
 def _from_tensor(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
+    if torch.jit.is_tracing():
+        raise RuntimeError("torch.jit.trace would record this result as a constant; use torch.compile, or no tracing")
     if tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError(
             f"{name} requires a gradient, which this function would drop; "
@@ -174,9 +182,7 @@ def _from_other(value: Any, name: str) -> Array:
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
     if isinstance(value, (list, tuple)) and value and any(type(row).__name__ == "MaskedArray" for row in value):
         value = np.ma.array(value)  # `asarray` would drop the rows' masks
-    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        row = np.argwhere(np.atleast_1d(value.mask))[0][0]
-        raise ValueError(f"{name} has a masked value in row {row}; fill it or drop the row")
+    require_unmasked(value, name)
     try:
         return np.asarray(value)
     except ValueError as error:

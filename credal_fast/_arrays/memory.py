@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from credal_fast._messages import Message
+
 # A smaller request is not worth the files that asking reads.
 _UNCHECKED_BYTES = 1 << 26
 
@@ -21,7 +23,9 @@ class TooLargeError(MemoryError, ValueError):
 def require_memory(size: int, what: str, alternative: str) -> None:
     available = available_bytes() if size > _UNCHECKED_BYTES else None
     if available is not None and size > available:
-        raise TooLargeError(f"{what} needs {in_units(size)}, but {in_units(available)} is available; {alternative}")
+        template = "{what} needs {size}, but {available} is available; {alternative}"
+        sizes = {"size": in_units(size), "available": in_units(available)}
+        raise TooLargeError(Message("too_large", template, what=what, alternative=alternative, **sizes))
 
 
 def in_units(size: float) -> str:

@@ -1,73 +1,15 @@
-"""Samples as (rows, columns) arrays whose columns line up, and vectors with one entry per row."""
+"""Vectors with one entry per row of a sample."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, UnreadRows, as_float_array, computed, is_frame, to_host
-from credal_fast._arrays.device import device_scope
-
-
-class Columns(NamedTuple):
-    """What the samples of one call share: their width, and the column names if any sample has them."""
-
-    width: int
-    names: tuple[Hashable, ...] | None = None
-
-
-def as_samples(
-    values: Mapping[str, Any], known: Columns | None = None, convert: Callable[[Any, str], Array] = as_float_array
-) -> tuple[list[Array], Columns]:
-    """Convert each argument to 2-D, with named columns in the order of `known` or else of the first frame."""
-    arrays = []
-    count, names = known or (None, None)
-    first = f"the reference has {count} columns" if known else ""
-    layouts: dict[tuple[int, ...], str] = {}
-    for name, value in values.items():
-        array = convert(value, name)
-        shape = array.given_shape if isinstance(array, UnreadRows) else array.shape
-        if array.ndim == 0:
-            raise ValueError(f"{name} must have one row per observation, got a scalar")
-        if array.size == 0:
-            raise ValueError(f"{name} is empty: its shape is {shape}")
-        if len(shape) != 2:
-            with device_scope(array):
-                array = array.reshape(shape[0], -1)
-            axes = tuple(extent for extent in shape[1:] if extent > 1)
-            if len(axes) > 1:  # channels first and channels last flatten to the same width, but do not line up
-                layouts.setdefault(axes, f"{name} has shape {shape}")
-            if len(layouts) > 1:
-                raise ValueError(f"the samples must have the same axes, but {' and '.join(layouts.values())}")
-        if array is not value and is_frame(value):
-            own = tuple(value.columns)
-            if names is None:
-                names = own
-            elif own != names:
-                array = array[:, _column_order(own, names, name)]
-        if count is None:
-            count, first = array.shape[1], f"{name} has shape {shape}"
-        elif array.shape[1] != count:
-            raise ValueError(f"the samples must have the same columns, but {first} and {name} has shape {shape}")
-        arrays.append(array)
-    assert count is not None
-    return arrays, Columns(count, names)
-
-
-def _column_order(own: tuple[Hashable, ...], wanted: tuple[Hashable, ...], name: str) -> list[int]:
-    position = {column: index for index, column in enumerate(own)}
-    known = set(wanted)
-    if len(position) != len(own) or len(known) != len(wanted):
-        raise ValueError(f"the columns of {name} cannot be matched by name, because a name is repeated")
-    missing = [column for column in wanted if column not in position]
-    extra = [column for column in own if column not in known]
-    if missing or extra:
-        faults = [f"{verb} {columns}" for verb, columns in (("lacks", missing), ("adds", extra)) if columns]
-        raise ValueError(f"columns are matched by name, and {name} {' and '.join(faults)}")
-    return [position[column] for column in wanted]
+from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, computed, to_host
+from credal_fast._warnings import warn
 
 
 def not_finite(array: Array, name: str, row: int, names: tuple[Hashable, ...] | None = None) -> ValueError:
@@ -90,19 +32,35 @@ def as_vector(value: Any, name: str, rows: int, *, allow_nan: bool = False) -> A
     return vector
 
 
-def require_same_order(vector: Any, name: str, sample: Any, sample_name: str) -> None:
-    """Rows are matched by position. Refuse a pandas vector whose labels show that it is in another order."""
+def row_labels_of(value: Any) -> Any:
+    """The index of a pandas frame or Series, or None."""
     pandas = sys.modules.get("pandas")
-    if pandas is None or not all(isinstance(value, (pandas.Series, pandas.DataFrame)) for value in (vector, sample)):
-        return
-    own, wanted = vector.index, sample.index
-    if len(own) != len(wanted) or own.equals(wanted) or own.equals(pandas.RangeIndex(len(own))):
-        return  # the default labels say nothing about the rows
-    if set(own) == set(wanted):
-        raise ValueError(
-            f"{name} has the index of {sample_name} in another order, but rows are matched by position; "
-            f"reindex it, or pass its .to_numpy() if the positions are right"
+    return value.index if pandas is not None and isinstance(value, (pandas.Series, pandas.DataFrame)) else None
+
+
+def doubt_about_order(vector: Any, name: str, labels: Any, sample_name: str) -> str | None:
+    """Rows are matched by position. `labels` are the sample's `row_labels_of`.
+
+    A pandas vector with the same labels in another order is refused. If its labels only count 0, 1, 2, it may have been
+    made in the sample's order or before a shuffle, and the result is a warning.
+    """
+    own = row_labels_of(vector)
+    if own is None or labels is None or len(own) != len(labels) or own.equals(labels) or set(own) != set(labels):
+        return None
+    if own.equals(sys.modules["pandas"].RangeIndex(len(own))):
+        return (
+            f"{name} has the index 0, 1, 2, ... and {sample_name} has those labels in another order. Rows are matched "
+            f"by position: if {sample_name} was shuffled or sorted without it, reindex it; else pass its .to_numpy()."
         )
+    raise ValueError(
+        f"{name} has the index of {sample_name} in another order, but rows are matched by position; "
+        f"reindex it, or pass its .to_numpy() if the positions are right"
+    )
+
+
+def require_same_order(vector: Any, name: str, sample: Any, sample_name: str) -> None:
+    if doubt := doubt_about_order(vector, name, row_labels_of(sample), sample_name):
+        warn(doubt)
 
 
 def as_weights(value: Any, name: str, rows: int) -> Array:

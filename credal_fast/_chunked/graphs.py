@@ -45,7 +45,13 @@ class DaskSource:
         if 0 in self.shape:
             raise ValueError(f"{name} is empty: its shape is {self.shape}")
         self.size = task_rows(self.shape[0], math.prod(self.shape[1:]) * itemsize)
-        self.blocks = array.rechunk((self.size, *self.shape[1:]), method="tasks").to_delayed().ravel()
+        array = array.rechunk((self.size, *self.shape[1:]), method="tasks")
+        if not hasattr(array, "to_delayed"):  # as with Dask's array.query-planning
+            from dask.array.core import Array
+
+            array = array.optimize()
+            array = Array(array.__dask_graph__(), array.name, array.chunks, array.dtype)  # type: ignore[no-untyped-call]
+        self.blocks = array.to_delayed().ravel()
 
     def __getitem__(self, index: slice | NDArray[Any]) -> NDArray[Any]:
         rows: NDArray[Any] = compute(self.rows(index))

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-from credal_fast._atomic import atomic_write, check_writable
-from credal_fast._cli import duration, inputs, options
-from credal_fast._cli.console import in_flags
-from credal_fast._cli.files.samples import Sample
-from credal_fast._cli.files.table import counted, optional_module
+from credal_fast._cli import duration, inputs, options, outputs
 from credal_fast._cli.files.vectors import VectorSource
-from credal_fast._cli.report import Report, aligned, columns_entry
+from credal_fast._cli.report import Report, aligned, columns_entry, rows_data, rows_entries
 from credal_fast._mmd.mmd import ESTIMATORS
 from credal_fast._risk.certify.api import certify
 from credal_fast._risk.certify.certificate import Certificate
+from credal_fast._risk.certify.wording import summary
 
 SUMMARY = "an interval for a model's risk on TARGET"
-
-_PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,14 +20,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     rows = parser.add_argument_group("values for each row; a column named here is never a feature, in either file")
     losses = rows.add_mutually_exclusive_group(required=True)
-    losses.add_argument("--losses", metavar="FILE", help="the model's loss on each source row")
+    losses.add_argument("--losses", type=outputs.Input, metavar="FILE", help="the model's loss on each source row")
     losses.add_argument("--loss-column", metavar="NAME", help="the same, as a column of SOURCE")
     labelled = rows.add_mutually_exclusive_group()
-    labelled.add_argument("--target-losses", metavar="FILE", help="the loss on each target row; NA where unlabelled")
+    labelled.add_argument(
+        "--target-losses", type=outputs.Input, metavar="FILE", help="the loss on each target row; NA where unlabelled"
+    )
     labelled.add_argument("--target-loss-column", metavar="NAME", help="the same, as a column of TARGET")
     confidence = rows.add_mutually_exclusive_group()
     confidence.add_argument(
-        "--confidence", nargs=2, metavar="FILE", help="the model's confidence on each source row, and each target row"
+        "--confidence",
+        nargs=2,
+        type=outputs.Input,
+        metavar="FILE",
+        help="the model's confidence on each source row, and each target row",
     )
     confidence.add_argument("--confidence-column", metavar="NAME", help="the same, as a column of both files")
 
@@ -77,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_argument("--max-risk", type=options.real, metavar="R", help="the largest risk that is tolerable")
     outcome.add_argument("--check", action="store_true", help="exit with 3 unless the risk is shown to be within R")
     outcome.add_argument("--allow-estimated", action="store_true", help="let a fitted norm pass --check")
-    outcome.add_argument("--plot", metavar="FILE", help="save a plot as .png, .svg or .pdf")
+    outputs.add_plot(outcome)
 
     options.add_kernel(parser, bounded=True, standardize_default="on, unless --sigma is given")
     options.add_computation(parser)
@@ -118,31 +116,24 @@ def run(args: argparse.Namespace) -> Report:
         **options.computation(args),
     )
     if args.plot is not None:
-        _save_plot(result, args.plot)
-    data = {**result.to_dict(), "columns": samples.names, "source": _rows(source), "target": _rows(target)}
-    files = [
-        (side, f"{s.label}: {counted(len(s.features), 'row')}") for side, s in (("Source", source), ("Target", target))
-    ]
-    return Report(
-        data, f"{_summary(result, args)}\n\n{aligned([*files, columns_entry(samples)])}", _failure(result, args)
-    )
+        outputs.save_plot(args.plot, (7.5, 3.2), lambda figure: result.plot(ax=figure.subplots()))
+    data = {**result.to_dict(), "columns": samples.names, "source": rows_data(source), "target": rows_data(target)}
+    text = f"{summary(result, args.console.worded)}\n\n{aligned([*rows_entries(data), columns_entry(samples)])}"
+    return Report(data, text, _failure(result, args), warnings=result.warnings)
 
 
 def _check_flags(args: argparse.Namespace) -> None:
     """Before any file is read."""
     if args.check and args.max_risk is None:
         raise ValueError("--check needs --max-risk, the risk to check against")
+    if args.check and args.max_risk == args.loss_range[1]:
+        args.console.note(f"--check can never find the risk too high: no loss exceeds --max-risk {args.max_risk:g}")
     if args.allow_estimated and not args.check:
         raise ValueError("--allow-estimated applies only with --check")
     if args.rkhs_norm is not None and args.sigma is None:
         raise ValueError("--rkhs-norm needs --sigma: a norm belongs to one kernel")
     if args.sigma is not None and (args.confidence or args.confidence_column is not None):
         raise ValueError("a confidence joins an automatic kernel only, so leave out --sigma")
-    if args.plot is not None:
-        if _plot_format(args.plot) not in _PLOT_FORMATS:
-            raise ValueError(f"--plot must end in .png, .svg or .pdf, got {args.plot!r}")
-        check_writable(args.plot)
-        optional_module("matplotlib", "plot", "--plot")
 
 
 def _vector_sources(args: argparse.Namespace) -> tuple[dict[str, VectorSource], dict[str, VectorSource]]:
@@ -159,16 +150,6 @@ def _vector_sources(args: argparse.Namespace) -> tuple[dict[str, VectorSource], 
     return source, target
 
 
-def _summary(result: Certificate, args: argparse.Namespace) -> str:
-    """The result in its own words, with flags for arguments. No-break hyphens keep each flag on one line."""
-    warnings = tuple(in_flags(warning, vars(args)).replace("-", "\u2011") for warning in result.warnings)
-    return str(replace(result, warnings=warnings)).replace("\u2011", "-").replace("(rkhs_norm=", "(--rkhs-norm ")
-
-
-def _rows(sample: Sample) -> dict[str, Any]:
-    return {"file": sample.label, "rows": sample.rows_read, "dropped": sample.rows_read - len(sample.features)}
-
-
 def _failure(result: Certificate, args: argparse.Namespace) -> str:
     if args.max_risk is None:
         return ""
@@ -183,16 +164,3 @@ def _failure(result: Certificate, args: argparse.Namespace) -> str:
     if result.status == "unproven":
         return "--method paper has no proof, and never passes"
     return ""
-
-
-def _plot_format(path: str) -> str:
-    return Path(path).suffix.lower().removeprefix(".")
-
-
-def _save_plot(result: Certificate, path: str) -> None:
-    from matplotlib.figure import Figure  # not pyplot, which would look for a display
-
-    figure = Figure(figsize=(7.5, 3.2), layout="constrained")
-    result.plot(ax=figure.subplots())
-    with atomic_write(path) as stream:
-        figure.savefig(stream, format=_plot_format(path), dpi=150)

@@ -2,39 +2,26 @@
 
 from __future__ import annotations
 
+import argparse
 import io
 import os
-import re
 import sys
 import warnings
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TextIO
 
+from credal_fast._cli import wording
+from credal_fast._messages import message_of, printable
 from credal_fast._warnings import CredalWarning
 
 PROGRAM = "credal-fast"
-
-_PHRASES = {
-    "a kernel with a given sigma": "--sigma",
-    "a larger sigma, or sigma=None": "a larger --sigma, or none",
-    "a smaller sigma, or sigma=None": "a smaller --sigma, or none",
-    "standardize=False": "--no-standardize",
-    "standardize=True": "--standardize",
-    "adapted=True": "--adapted",
-    "give the kernel a scale=": "scale the columns in the files",
-}
-# name, name=, name="word" or name=1.5, but not inside quotes or a path.
-_ARGUMENT = re.compile(
-    r"""(?<![\w'"/.,-])(?P<name>[a-z_]+)"""
-    r"""(?:(?P<equals>=)(?:["'](?P<word>\w+)["']|(?P<number>\d))?|(?![\w'/-]|[.,]\w))"""
-)
 
 
 class Console:
     """Collects warnings while a command runs. They are shown with its result, so that an error stands alone."""
 
     def __init__(self) -> None:
+        self.args = argparse.Namespace(console=self)
         self.notes: list[str] = []
         self._shown = 0
         self._filters = warnings.catch_warnings()
@@ -42,25 +29,30 @@ class Console:
     def __enter__(self) -> Console:
         self._filters.__enter__()
         warnings.simplefilter("always", CredalWarning)
-        warnings.showwarning = lambda message, *_, **__: self.note(str(message))
+        warnings.showwarning = lambda message, *_, **__: self.note(message)
         return self
 
     def __exit__(self, *exception: Any) -> None:
         self._filters.__exit__(*exception)
 
-    def note(self, message: str) -> None:
-        if message not in self.notes:
-            self.notes.append(message)
+    def worded(self, message: str | BaseException) -> str:
+        """A message of the library's, with this command's flags in place of Python's arguments."""
+        text = message if isinstance(message, str) else message_of(message) or str(message)
+        return wording.worded(text, vars(self.args))
 
-    def show_notes(self, args: Mapping[str, Any]) -> None:
+    def note(self, message: str | Warning) -> None:
+        if (text := self.worded(message)) not in self.notes:
+            self.notes.append(text)
+
+    def show_notes(self) -> None:
         for note in self.notes[self._shown :]:
-            self.fail(in_flags(note, args), kind="warning")
+            self.fail(note, kind="warning")
         self._shown = len(self.notes)
 
-    def show_notes_if_watched(self, args: Mapping[str, Any]) -> None:
+    def show_notes_if_watched(self) -> None:
         """Before a computation, so that someone at a terminal need not wait for it to learn of a wrong column."""
         if sys.stderr is not None and sys.stderr.isatty():
-            self.show_notes(args)
+            self.show_notes()
 
     def fail(self, message: str, kind: str = "error") -> None:
         with suppress(OSError):
@@ -70,26 +62,6 @@ class Console:
         """A reader that has had enough, as `head` has, is no failure."""
         with suppress(BrokenPipeError):
             _write(sys.stdout, text)
-
-
-def printable(text: str) -> str:
-    """One line, in which nothing from a file can steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in re.sub(r"\s*\n\s*", " ", text.strip()))
-
-
-def in_flags(message: str, args: Mapping[str, Any]) -> str:
-    """A message of the library's, with flags in place of its Python arguments."""
-    if "--" in message:  # already in the command line's terms, and a column may have any name
-        return message
-    for phrase, flags in _PHRASES.items():
-        message = message.replace(phrase, flags)
-
-    def flag(match: re.Match[str]) -> str:
-        if match["name"] not in args or not (match["equals"] or "_" in match["name"]):
-            return match[0]
-        return f"--{match['name'].replace('_', '-')} {match['word'] or match['number'] or ''}".rstrip()
-
-    return _ARGUMENT.sub(flag, message)
 
 
 def _write(stream: TextIO | None, text: str) -> None:

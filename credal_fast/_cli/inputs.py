@@ -27,7 +27,7 @@ def load(
     samples = load_samples(args.source, args.target, options.reading(args), source_vectors, target_vectors)
     if not standardized and args.standardize is None:
         _hint_at_scales(samples)
-    args.console.show_notes_if_watched(vars(args))
+    args.console.show_notes_if_watched()
     return samples
 
 

@@ -6,15 +6,15 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
-from credal_fast._cli import certify, info, mmd, monitor, two_sample
-from credal_fast._cli.console import PROGRAM, Console, in_flags
+from credal_fast._cli import certify, info, mmd, monitor, outputs, two_sample
+from credal_fast._cli.console import PROGRAM, Console
 from credal_fast._cli.report import to_json
 from credal_fast._info import VERSION
 from credal_fast._linking import get_cmake_dir, get_include
 
 COMMANDS = {"mmd": mmd, "test": two_sample, "certify": certify, "monitor": monitor, "info": info}
 
-SUCCESS, BAD_INPUT, CHECK_FAILED, INTERRUPTED = 0, 2, 3, 130
+SUCCESS, BAD_INPUT, CHECK_FAILED, UNDETERMINED, INTERRUPTED = 0, 2, 3, 4, 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog=PROGRAM,
         description="How far a target sample has moved from a source sample, and what that means for a model's risk.",
-        epilog="Exit status: 0 on success, 2 on bad input, 3 when --check fails.",
+        epilog="Exit status: 0 on success, 2 on bad input, 3 when --check fails, 4 when it cannot decide.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
@@ -65,21 +65,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None, console: Console) -> int:
-    args = argparse.Namespace(console=console)
+    args = console.args
     try:
         build_parser().parse_args(argv, args)
-        report = COMMANDS[args.command].run(args)
-        notes = [in_flags(note, vars(args)) for note in [*report.data.get("warnings", ()), *console.notes]]
-        console.show_notes(vars(args))
+        with outputs.guarded(args):
+            report = COMMANDS[args.command].run(args)
+        notes = list(dict.fromkeys([*map(console.worded, report.warnings), *console.notes]))
+        console.show_notes()
         if report.data:  # a command that prints as it goes has none
             console.result((to_json({**report.data, "warnings": notes}) if args.json else report.text) + "\n")
     except MemoryError as error:
-        console.fail(f"out of memory: {error}".rstrip(": "))
+        console.fail(f"out of memory: {console.worded(error)}".rstrip(": "))
         return BAD_INPUT
     except (ValueError, TypeError, RuntimeError, OSError) as error:
-        console.fail(in_flags(str(error), vars(args)))
+        console.fail(console.worded(error))
         return BAD_INPUT
     if report.failure and getattr(args, "check", False):
         console.fail(report.failure, kind="check failed")
-        return CHECK_FAILED
+        return UNDETERMINED if report.undetermined else CHECK_FAILED
     return SUCCESS

@@ -6,35 +6,18 @@ An automatic bandwidth and --standardize are fitted on a few source rows, which 
 from __future__ import annotations
 
 import argparse
-import warnings
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
-from credal_fast._arrays.convert import Array
-from credal_fast._call import Call
-from credal_fast._chunked.storage import Storage
 from credal_fast._cli import duration, inputs, options
-from credal_fast._cli.files.samples import Sample, Samples
-from credal_fast._cli.files.table import counted
-from credal_fast._cli.report import Report, aligned, columns_entry
-from credal_fast._kernels.base import Kernel, describe
-from credal_fast._kernels.holdout import hold_out, standardized
+from credal_fast._cli.files.samples import Samples
+from credal_fast._cli.report import Report, aligned, columns_entry, kernel_entry, rows_data, rows_entries
 from credal_fast._kernels.registry import kernel_to_dict
-from credal_fast._mmd import bracket, paired
-from credal_fast._mmd.degenerate import warn_if_degenerate
-from credal_fast._mmd.exact import exact_mmd2, exact_sums
-from credal_fast._mmd.mmd import ESTIMATORS, mmd2
+from credal_fast._mmd import bracket
+from credal_fast._mmd.interval import Estimate, estimate
+from credal_fast._mmd.mmd import ESTIMATORS
 
 SUMMARY = "how far TARGET has moved from SOURCE"
-
-
-class _Estimate(NamedTuple):
-    mmd2: float
-    ends: bracket.Bracket | None
-    """None for an unbounded kernel."""
-    kernel: Kernel
-    held_out: int
-    used: tuple[int, int]
-    size: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +48,20 @@ def run(args: argparse.Namespace) -> Report:
         raise ValueError(f"--check needs an interval, and --kernel {args.kernel} is unbounded and has none")
     samples = inputs.load(args, standardized=bool(args.standardize))
     duration.announce(samples, kernel, args)
-    result = _estimate(samples, kernel, args)
+    result = estimate(
+        samples.source.features,
+        samples.target.features,
+        kernel=kernel,
+        estimator=args.estimator,
+        bound=args.bound,
+        delta=args.delta,
+        block_size=args.block_size,
+        standardize=args.standardize,
+        **options.computation(args),
+    )
     ends = result.ends
+    if args.check and ends and ends.lower == 0:
+        _check_sensitivity(result, args)
     data = {
         "mmd2": result.mmd2,
         "mmd": ends.mmd if ends else max(result.mmd2, 0.0) ** 0.5,
@@ -76,79 +71,32 @@ def run(args: argparse.Namespace) -> Report:
         "delta": ends and args.delta,
         "bound": ends and args.bound,
         "estimator": args.estimator,
-        "block_size": result.size if args.estimator == "block" else None,
+        "block_size": result.plan.size if args.estimator == "block" else None,
         "seed": args.seed,
         "kernel": kernel_to_dict(result.kernel),
         "columns": samples.names,
-        "source": _rows(samples.source, result.used[0], result.held_out),
-        "target": _rows(samples.target, result.used[1], 0),
+        "source": rows_data(samples.source, held_out=result.held_out, used=result.used[0]),
+        "target": rows_data(samples.target, held_out=0, used=result.used[1]),
     }
     failure = f"drift: the MMD is at least {data['lower']:.4g}" if data["drift"] else ""
     return Report(data, _text(data, samples, args), failure)
 
 
-def _estimate(samples: Samples, kernel: Kernel, args: argparse.Namespace) -> _Estimate:
-    """Every number comes from one kernel and one set of rows."""
-    source, target = samples.source, samples.target
-    fewest = bracket.rows_needed(args.estimator, args.bound)
-    given = {"the source": len(source.features), "the target": len(target.features)}
-    bracket.require_rows(given, args.estimator, args.bound)
-    size = paired.check_block_size(args.block_size, args.estimator, *given.values())
-    with Call(
-        {"the source": source.features, "the target": target.features},
-        args.backend,
-        args.threads,
-        None,
-        None,
-        storage=Storage.DISK,
-    ) as call:
-        x, y = call.samples
-        if kernel.bounded:
-            holdout = hold_out(
-                kernel,
-                x,
-                call.columns,
-                call.job,
-                seed=args.seed,
-                standardize=bool(args.standardize),
-                name="the source",
-                keep=args.block_size or fewest,
-            )
-            kernel, x = holdout.kernel, holdout.rest(x)
-        elif args.standardize:  # no confidence level is stated, so no row need be left out
-            kernel = standardized(kernel, x, call.columns)
-        size = paired.check_block_size(args.block_size, args.estimator, len(x), len(y))
-        plan = bracket.Plan(args.estimator, args.bound, args.delta, "both", size, args.seed)
-        value, ends = _measure(x, y, kernel, plan, call, args)
-    used = (len(x), len(y))
-    if args.estimator in ("linear", "block"):
-        used = (paired.rows_used(*used, size),) * 2
-    return _Estimate(value, ends, kernel, len(source.features) - len(x), used, size)
-
-
-def _measure(
-    x: Array, y: Array, kernel: Kernel, plan: bracket.Plan, call: Call, args: argparse.Namespace
-) -> tuple[float, bracket.Bracket | None]:
-    terms, ends = describe(kernel, call.columns), None
-    if kernel.bounded and plan.estimator in ("unbiased", "biased") and plan.bound == "hoeffding":
-        sums = exact_sums(terms, x, y, call.job)
-        warn_if_degenerate(sums, terms, x, y, call.job)
-        return exact_mmd2(sums, plan.estimator, terms), bracket.from_sums(sums, None, len(x), len(y), call.job, plan)
-    if kernel.bounded:
-        ends = bracket.bracket(terms, x, y, call.job, plan)
-        if ends.mmd > 0:  # otherwise the root has lost a negative estimate, and a second pass must find it
-            return ends.mmd**2, ends
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the .* estimator takes")  # the report says which rows
-        value = mmd2(
-            x, y, kernel=kernel, estimator=plan.estimator, block_size=args.block_size, **options.computation(args)
+def _check_sensitivity(result: Estimate, args: argparse.Namespace) -> None:
+    """For a --check that passes. The interval holds for any distributions, which makes it slow to exclude 0."""
+    m, n = result.used
+    if not bracket.can_exclude_zero(m, n, result.plan):
+        raise ValueError(
+            f"--check could never fail: with {m:,} and {n:,} rows the interval includes 0 whatever their values; "
+            "credal-fast test --check needs far fewer"
         )
-    return value, ends
-
-
-def _rows(sample: Sample, used: int, held_out: int) -> dict[str, Any]:
-    dropped = sample.rows_read - len(sample.features)
-    return {"file": sample.label, "rows": sample.rows_read, "dropped": dropped, "held_out": held_out, "used": used}
+    # Without a shift, the unbiased estimate is seldom above `noise`, and the biased one at most 1/m + 1/n higher.
+    noise = 2 / math.sqrt(m * result.plan.size) if args.estimator in ("linear", "block") else 1 / m + 1 / n
+    if result.mmd2 > noise * (2 if args.estimator == "biased" else 1):
+        args.console.note(
+            "--check passes because the interval includes 0, but the estimate suggests a shift; "
+            "credal-fast test --check finds far smaller shifts"
+        )
 
 
 def _text(data: dict[str, Any], samples: Samples, args: argparse.Namespace) -> str:
@@ -160,20 +108,8 @@ def _text(data: dict[str, Any], samples: Samples, args: argparse.Namespace) -> s
     else:
         level = f"{100 * (1 - args.delta):.10g}% confidence, for independent rows"
         entries.append(("Interval", f"{data['lower']:.6g} to {data['upper']:.6g} for the MMD ({level})"))
-        entries.append(
-            ("Drift", "yes: the interval excludes 0" if data["drift"] else "not shown: the interval includes 0")
-        )
-    kernel = args.kernel
-    if "sigma" in data["kernel"]:
-        kernel += f", sigma {data['kernel']['sigma']:.6g} ({'given' if args.sigma else 'the median distance'})"
-    entries.append(("Kernel", kernel + (", on standardized columns" if args.standardize else "")))
-    entries += [(side.title(), _rows_text(data[side])) for side in ("source", "target")]
-    return aligned([*entries, columns_entry(samples)])
-
-
-def _rows_text(rows: dict[str, Any]) -> str:
-    spare = rows["rows"] - rows["dropped"] - rows["held_out"] - rows["used"]
-    others = {"had missing values": rows["dropped"], "fitted the kernel": rows["held_out"], "had no partner": spare}
-    rest = ", ".join(f"{count:,} {what}" for what, count in others.items() if count)
-    total = counted(rows["rows"], "row")
-    return f"{rows['file']}: " + (f"{rows['used']:,} of {total} ({rest})" if rest else total)
+        unclear = "not shown: the interval includes 0 (credal-fast test finds far smaller shifts)"
+        entries.append(("Drift", "yes: the interval excludes 0" if data["drift"] else unclear))
+    return aligned(
+        [*entries, kernel_entry(data["kernel"], args.kernel, args), *rows_entries(data), columns_entry(samples)]
+    )

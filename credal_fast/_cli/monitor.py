@@ -9,31 +9,26 @@ import argparse
 import json
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from credal_fast._atomic import atomic_write, check_writable
-from credal_fast._call import Call
-from credal_fast._cli import inputs, options
-from credal_fast._cli.console import in_flags
+from credal_fast._cli import inputs, options, outputs
 from credal_fast._cli.files.samples import Samples
 from credal_fast._cli.files.stream import Stream, load_stream
-from credal_fast._cli.files.table import optional_module
 from credal_fast._cli.files.vectors import VectorSource
 from credal_fast._cli.ledger import Ledger
 from credal_fast._cli.report import Report
+from credal_fast._cli.wording import flag
 from credal_fast._kernels.registry import KERNELS
+from credal_fast._messages import counted
 from credal_fast._monitor.monitor import Monitor
-from credal_fast._monitor.setup import Settings, prepare, unit_losses
-from credal_fast._monitor.state import initial
-from credal_fast._monitor.storage import Stored
+from credal_fast._monitor.setup import Settings, unit_losses
+from credal_fast._monitor.state import can_have_alarmed
 from credal_fast._risk.norm import FittedNorm
 
 SUMMARY = "an alarm for drift in STREAM, to be checked as often as you like"
 
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 # Saving writes the whole reference, so while rows are waiting it is done no more often than this.
 _SAVE_SECONDS = 1.0
 
@@ -58,7 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     risk = parser.add_argument_group("the risk")
     losses = risk.add_mutually_exclusive_group()
-    losses.add_argument("--losses", metavar="FILE", help="the model's loss, from 0 to 1, on each reference row")
+    losses.add_argument(
+        "--losses", type=outputs.Input, metavar="FILE", help="the model's loss, from 0 to 1, on each reference row"
+    )
     losses.add_argument("--loss-column", metavar="NAME", help="the same, as a column of REFERENCE")
     risk.add_argument(
         "--rkhs-norm",
@@ -70,12 +67,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     run = parser.add_argument_group("this run")
     run.add_argument("--batch-size", **rows, default=256, help="the most rows for one line of output (default: 256)")
-    run.add_argument("--state", metavar="FILE", help="resume from this file if it exists, and save to it")
+    run.add_argument(
+        "--state", type=outputs.State, metavar="FILE", help="resume from this file if it exists, and save to it"
+    )
     run.add_argument(
         "--all-new", action="store_true", help="count every row, even if STREAM begins like an earlier one"
     )
     run.add_argument("--reset", action="store_true", help="clear the saved alarm, evidence and window first")
-    run.add_argument("--plot", metavar="FILE", help="at the end, save a plot as .png, .svg or .pdf")
+    outputs.add_plot(run, "at the end, ")
     run.add_argument(
         "--check",
         action="store_true",
@@ -90,9 +89,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     _check_flags(args)
-    flag = "--loss-column" if args.losses is None else "--losses"
+    given = "--loss-column" if args.losses is None else "--losses"
     has_losses = args.losses is not None or args.loss_column is not None
-    requests = {"losses": VectorSource(flag, args.losses, args.loss_column)} if has_losses else {}
+    requests = {"losses": VectorSource(given, args.losses, args.loss_column)} if has_losses else {}
     stream = load_stream(args.source, args.target, options.reading(args), requests)
     monitor = _resume(args, stream) if args.state and os.path.exists(args.state) else _start(args, stream)
     if args.reset:
@@ -113,7 +112,10 @@ def run(args: argparse.Namespace) -> Report:
         output.add(0)
         output.flush()
     if args.plot is not None:
-        _save_plot(monitor, args.plot)
+        panels = 2 if monitor.rkhs_norm is None else 3
+        outputs.save_plot(args.plot, (8.5, 2.1 * panels + 0.5), lambda figure: monitor.plot(ax=figure.subplots(panels)))
+    if args.check:
+        _note_idle_checks(monitor, args)
     return Report({}, "", _failure(monitor, args))
 
 
@@ -132,7 +134,7 @@ class _Output:
             **({"alarm": False, "rows": 0} if result is None else result.to_dict()),
             "batch_rows": batch_rows,
             "detectable_shift": self._monitor.detectable_shift,
-            "warnings": [in_flags(note, vars(args)) for note in notes[self._notes_used :]],
+            "warnings": notes[self._notes_used :],
         }
         self._lines.append(json.dumps(data, allow_nan=False) + "\n")
         self._notes_used, self.is_empty = len(notes), False
@@ -143,7 +145,7 @@ class _Output:
         if self._lines:
             if self._args.state is not None:
                 self._monitor.save(self._args.state)
-            self._args.console.show_notes(vars(self._args))
+            self._args.console.show_notes()
             self._args.console.result("".join(self._lines))
             self._lines, self._flushed = [], time.monotonic()
 
@@ -152,16 +154,9 @@ def _check_flags(args: argparse.Namespace) -> None:
     """Before any file is read."""
     for name in ("all_new", "reset"):
         if getattr(args, name) and args.state is None:
-            raise ValueError(f"--{name.replace('_', '-')} applies only with --state")
+            raise ValueError(f"{flag(name)} applies only with --state")
     if args.allow_estimated and not args.check:
         raise ValueError("--allow-estimated applies only with --check")
-    if args.state is not None:
-        check_writable(args.state)
-    if args.plot is not None:
-        if Path(args.plot).suffix.lower() not in _PLOT_FORMATS:
-            raise ValueError(f"--plot must end in .png, .svg or .pdf, got {args.plot!r}")
-        check_writable(args.plot)
-        optional_module("matplotlib", "plot", "--plot")
 
 
 def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
@@ -173,13 +168,21 @@ def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
     if args.standardize is None:
         inputs._hint_at_scales(Samples(reference, reference, stream.names))
     kernel = KERNELS[args.kernel or "gaussian"]()._replace(sigma=args.sigma)
-    settings = Settings(**{name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None})
-    with Call({"the reference": reference.features}, args.backend, args.threads, None, None) as call:
-        losses = reference.vectors.get("losses")
-        setup = prepare(call, kernel, settings, losses, None, seed=args.seed, standardize=bool(args.standardize))
+    given = {name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None}
+    rows = reference.features[:]
     if not all(map(str.isdecimal, stream.names)):
-        setup = setup._replace(columns=setup.columns._replace(names=tuple(stream.names)))
-    return Monitor.__new__(Monitor)._adopt(Stored(setup, initial(setup)), args.backend, args.threads, False)
+        import pandas
+
+        rows = pandas.DataFrame(rows, columns=stream.names)
+    return Monitor(
+        rows,
+        kernel=kernel,
+        losses=reference.vectors.get("losses"),
+        standardize=args.standardize,
+        progress=False,
+        **given,
+        **options.computation(args),
+    )
 
 
 def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
@@ -203,10 +206,19 @@ def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
         saved["rkhs_norm"] = None
     for name, value in saved.items():
         if getattr(args, name) not in (None, value):
-            flag = f"--{name.replace('_', '-')}"
-            how = f"without {flag}" if value is None or value is False else f"with {flag} {value}".removesuffix(" True")
-            raise ValueError(f"{args.state} was made {how}; {advice}")
+            how = f"without {flag(name)}" if value is None or value is False else f"with {flag(name)} {value}"
+            raise ValueError(f"{args.state} was made {how.removesuffix(' True')}; {advice}")
     return monitor
+
+
+def _note_idle_checks(monitor: Monitor, args: argparse.Namespace) -> None:
+    setup, rows = monitor._setup, 0 if monitor.latest is None else monitor.latest.rows
+    if not can_have_alarmed(rows, setup):
+        args.console.note(
+            f"--check cannot find drift yet: no values could raise the alarm within {counted(rows, 'row')}"
+        )
+    if (max_risk := setup.settings.max_risk) is not None and max_risk >= 1:
+        args.console.note(f"--check can never find the risk too high: no loss exceeds --max-risk {max_risk:g}")
 
 
 def _failure(monitor: Monitor, args: argparse.Namespace) -> str:
@@ -222,16 +234,6 @@ def _failure(monitor: Monitor, args: argparse.Namespace) -> str:
         return "the stream is autocorrelated, so the risk interval may be too narrow"
     if result.status == "estimated" and not args.allow_estimated:
         return "the interval rests on a fitted norm and has no confidence level; --allow-estimated accepts that"
-    if result.status == "conditional" and any("refute" in warning for warning in monitor._setup.warnings):
+    if result.status == "conditional" and monitor._setup.norm_refuted:
         return "the source losses refute --rkhs-norm, on which the interval rests"
     return ""
-
-
-def _save_plot(monitor: Monitor, path: str) -> None:
-    from matplotlib.figure import Figure  # not pyplot, which would look for a display
-
-    panels = 2 if monitor.rkhs_norm is None else 3
-    figure = Figure(figsize=(8.5, 2.1 * panels + 0.5), layout="constrained")
-    monitor.plot(ax=figure.subplots(panels))
-    with atomic_write(path) as stream:
-        figure.savefig(stream, format=Path(path).suffix.lower()[1:], dpi=150)

@@ -12,6 +12,7 @@ from credal_fast._backends.select import BACKEND_NAMES
 from credal_fast._cli.files.delimited import SPACES
 from credal_fast._cli.files.samples import MISSING_POLICIES, Reading
 from credal_fast._cli.files.table import Dialect
+from credal_fast._cli.outputs import Input
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.registry import KERNELS
 
@@ -50,8 +51,8 @@ _separator = _checked(
 def add_files(parser: argparse.ArgumentParser, first: str = "source", second: str = "target") -> None:
     """Two files, found as `args.source` and `args.target` whatever the help calls them, and how to read them."""
     formats = ".npy, .npz, CSV, TSV, Parquet, Excel or safetensors; FILE:NAME picks an array or sheet; - is stdin"
-    parser.add_argument("source", metavar=first.upper(), help=formats)
-    parser.add_argument("target", metavar=second.upper(), help="in any of those formats")
+    parser.add_argument("source", metavar=first.upper(), type=Input, help=formats)
+    parser.add_argument("target", metavar=second.upper(), type=Input, help="in any of those formats")
     group = parser.add_argument_group("reading the files")
     lists: dict[str, Any] = {"action": "append", "default": [], "metavar": "LIST"}
     group.add_argument("--columns", **lists, help="use only these: names, positions from 0, or ranges, as in age,3,5-9")

@@ -7,20 +7,16 @@ An automatic bandwidth and --standardize are fitted on the pooled rows, which ke
 from __future__ import annotations
 
 import argparse
+import math
 from typing import Any
 
-import numpy as np
-
-from credal_fast._call import Call
-from credal_fast._chunked.lazy import pooled
 from credal_fast._cli import duration, inputs, options
-from credal_fast._cli.files.samples import Sample, Samples
-from credal_fast._cli.files.table import counted
-from credal_fast._cli.report import Report, aligned, columns_entry
-from credal_fast._kernels.families import Mixture
-from credal_fast._kernels.holdout import standardized
+from credal_fast._cli.files.samples import Samples
+from credal_fast._cli.report import Report, aligned, columns_entry, kernel_entry, rows_data, rows_entries
 from credal_fast._kernels.registry import kernel_to_dict
+from credal_fast._messages import counted
 from credal_fast._mmd import paired
+from credal_fast._mmd.two_sample.api import mmd_test
 from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
 from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.run import (
@@ -28,8 +24,6 @@ from credal_fast._mmd.two_sample.run import (
     METHODS,
     PERMUTING_METHODS,
     check_options,
-    run_test,
-    storage_for,
 )
 
 SUMMARY = "a p-value for whether SOURCE and TARGET have one distribution"
@@ -64,16 +58,21 @@ def run(args: argparse.Namespace) -> Report:
     kernel = DEFAULT_KERNELS if both_families else options.kernel(args)
     chosen = check_options(args.method, args.permutations or _PERMUTATIONS, args.alpha, args.seed)
     samples = inputs.load(args, standardized=bool(args.standardize))
-    named = {"the source": samples.source.features, "the target": samples.target.features}
     duration.announce_test(samples, kernel, chosen, args)
-    with Call(named, args.backend, args.threads, None, None, storage=storage_for(args.method)) as call:
-        if args.standardize:  # a scale from the source alone would depend on which sample a row is in
-            kernel = standardized(kernel, pooled(*call.samples), call.columns)
-        result = run_test(dict(zip(named, call.samples, strict=True)), kernel, call.columns, call.job, chosen)
-    if args.check and result.threshold == np.inf:
-        lacking = "--permutations" if args.method in PERMUTING_METHODS else f"rows for --method {args.method}"
-        raise ValueError(f"--check could never fail: there are too few {lacking} to reject at --alpha {args.alpha:g}")
-    m, n = map(len, named.values())
+    x, y = samples.source.features, samples.target.features
+    result = mmd_test(
+        x,
+        y,
+        kernel=kernel,
+        method=args.method,
+        permutations=chosen.permutations,
+        alpha=args.alpha,
+        standardize=args.standardize,
+        **options.computation(args),
+    )
+    m, n = len(x), len(y)
+    if args.check and not result.reject:
+        _require_power(result, m, n)
     if args.method in ("linear", "block"):
         m = n = paired.rows_used(m, n, paired.check_block_size(None, args.method, m, n))
     data = {
@@ -87,39 +86,34 @@ def run(args: argparse.Namespace) -> Report:
         "seed": result.seed,
         "kernel": kernel_to_dict(result.kernel),
         "columns": samples.names,
-        "source": _rows(samples.source, m),
-        "target": _rows(samples.target, n),
+        "source": rows_data(samples.source, used=m),
+        "target": rows_data(samples.target, used=n),
     }
     failure = f"drift: the p-value is {result.pvalue:.4g}, at most {args.alpha:g}" if result.reject else ""
     return Report(data, _text(data, result, samples, args), failure)
 
 
-def _rows(sample: Sample, used: int) -> dict[str, Any]:
-    dropped = sample.rows_read - len(sample.features)
-    return {"file": sample.label, "rows": sample.rows_read, "dropped": dropped, "used": used}
+def _require_power(result: MMDTest, m: int, n: int) -> None:
+    permutes = result.method in PERMUTING_METHODS
+    if result.threshold == math.inf:
+        lacking = "--permutations" if permutes else f"rows for --method {result.method}"
+    # The p-value is about 1 over the number of different splits of the rows at least, and those are at least m + n.
+    elif permutes and (m + n) * result.alpha < 2 and math.comb(m + n, m) // (1 + (m == n)) < 1 / result.alpha:
+        lacking = "rows"
+    else:
+        return
+    raise ValueError(f"--check could never fail: there are too few {lacking} to reject at --alpha {result.alpha:g}")
 
 
 def _text(data: dict[str, Any], result: MMDTest, samples: Samples, args: argparse.Namespace) -> str:
     how = counted(data["permutations"], "permutation") if data["permutations"] else "a normal approximation"
     level = f"at level {args.alpha:g}, for independent rows"
     meaning = "a score over kernels" if args.method in GRID_METHODS else "an estimate of MMD^2"
-    kernel = args.kernel
-    if isinstance(result.kernel, Mixture):
-        kernel += f", {len(result.kernel.kernels)} bandwidths in all"
-    elif "sigma" in data["kernel"]:
-        kernel += f", sigma {data['kernel']['sigma']:.6g} ({'given' if args.sigma else 'the median distance'})"
     entries = [
         ("p-value", f"{result.pvalue:.4g} ({args.method} test, from {how})"),
         ("Drift", f"yes, {level}" if result.reject else f"not shown {level}"),
         ("Statistic", f"{result.statistic:.6g} ({meaning}; the test rejects above {result.threshold:.6g})"),
-        ("Kernel", kernel + (", on standardized columns" if args.standardize else "")),
-        *((side.title(), _rows_text(data[side])) for side in ("source", "target")),
+        kernel_entry(data["kernel"], args.kernel, args),
+        *rows_entries(data),
     ]
     return aligned([*entries, columns_entry(samples)])
-
-
-def _rows_text(rows: dict[str, Any]) -> str:
-    others = {"had missing values": rows["dropped"], "had no partner": rows["rows"] - rows["dropped"] - rows["used"]}
-    rest = ", ".join(f"{count:,} {what}" for what, count in others.items() if count)
-    total = counted(rows["rows"], "row")
-    return f"{rows['file']}: " + (f"{rows['used']:,} of {total} ({rest})" if rest else total)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, Array, is_tensor, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, is_tensor, require_unmasked, to_host
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.samples import require_same_order
 from credal_fast._backends.progress import Progress
@@ -143,6 +143,7 @@ def _measure(
 def _groups(classes: Any, name: str, rows: int) -> dict[Any, list[int]]:
     """The positions of each label."""
     classes = to_host(classes) if is_on_device(classes) else classes
+    require_unmasked(classes, name)
     labels = np.asarray(classes.numpy(force=True) if is_tensor(classes) else classes, dtype=object)
     if labels.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"{name} must hold one label for each of {rows} rows, got shape {labels.shape}")

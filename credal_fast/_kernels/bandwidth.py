@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
 from credal_fast._arrays.device import beside
+from credal_fast._arrays.spans import span_pairs, spans
 from credal_fast._backends.progress import Progress
-from credal_fast._backends.protocol import Job, Metric
+from credal_fast._backends.protocol import Job, Metric, Term
 from credal_fast._backends.random import Stream, generator
+from credal_fast._backends.ranks import order_statistics
 from credal_fast._call import Call
 from credal_fast._chunked.lazy import each_chunk
 from credal_fast._chunked.storage import Storage
@@ -22,6 +25,7 @@ MEDIAN_ROWS = 1000
 # Ranking more rows than this would cost more than a linear-time estimate of them does.
 _MAX_RANKED_ROWS = 1 << 18
 _CANDIDATE_ROWS = 1 << 14
+_BLOCK_ROWS = 512
 
 _METRICS: dict[str, Metric] = {"euclidean": "euclidean", "manhattan": "manhattan", "cityblock": "manhattan"}
 
@@ -89,10 +93,10 @@ def pooled_median(
     if indices is not None:
         parts = [part[:, list(indices)] for part in parts]
     if max_rows is not None and total > max_rows:
-        parts = _spread_rows(parts, max_rows, scale, seed)
+        parts = spread_rows(parts, max_rows, scale, seed)
     rows = np.concatenate([part[:] for part in parts], dtype=FLOAT64)  # slicing reads a lazy sample
     if scale is not None:
-        rows = _scaled(rows, scale, job)
+        rows = scaled_rows(rows, scale, job)
     median = job.backend.median_distance(metric, rows, job)
     if median == 0 and thinned:  # the few rows that differ may have been thinned out
         return pooled_median(
@@ -101,7 +105,25 @@ def pooled_median(
     return median or 1.0
 
 
-def _scaled(rows: Array, scale: tuple[float, ...], job: Job) -> Array:
+def lower_median_distance(x: Array, y: Array | None, job: Job) -> float:
+    """Zeros count. Of the N pairs of rows of x, element (N - 1) // 2 in order; of those of x and y, N // 2 - 1."""
+    other, size = x if y is None else y, _BLOCK_ROWS
+    blocks = span_pairs(spans(len(x), size), None if y is None else spans(len(y), size))
+
+    def scan(summarise: Callable[[Array], Array], merge: Callable[[Array], None], step: Job) -> None:
+        for rows, columns in blocks:
+            a, b, own = x[rows], other[columns], y is None and rows == columns
+            block = empty_beside(x, (len(a), len(b)), FLOAT64)
+            step.backend.gram((Term("energy"),), a, None if own else b, block, step)
+            distances = np.abs(to_host(block))
+            merge(summarise(distances[np.tri(len(a), k=-1, dtype=bool)] if own else distances.ravel()))
+
+    count = len(x) * (len(x) - 1) // 2 if y is None else len(x) * len(y)
+    rank = (count - 1) // 2 if y is None else max(count // 2 - 1, 0)
+    return order_statistics(scan, count, lambda _: [rank], job._replace(dtype=FLOAT64, report=None))[0]
+
+
+def scaled_rows(rows: Array, scale: tuple[float, ...], job: Job) -> Array:
     """Dividing rounds, so centre first: on the columns' medians, which neither an outlier nor the rows' order moves."""
     middle = len(rows) // 2
     with np.errstate(all="ignore"):
@@ -116,18 +138,38 @@ def _thin(sample: Array, share: float, seed: int) -> Array:
     return sample[np.sort(generator(seed, Stream.BANDWIDTH_ROWS).choice(len(sample), count, replace=False))]
 
 
-def _spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None, seed: int) -> list[Array]:
+def _places(values: Array, wanted: Array) -> Array:
+    """Where each wanted value occurs. In steps, since one long `argsort` would not answer Ctrl-C."""
+    distinct, back = np.unique(wanted, return_inverse=True)
+    places = np.zeros(len(distinct), np.int64)
+    for span in spans(len(values), _MAX_RANKED_ROWS):
+        nearest = np.searchsorted(distinct[:-1], values[span])
+        hits = np.flatnonzero(distinct[nearest] == values[span])
+        places[nearest[hits]] = span.start + hits
+    chosen: Array = places[back]
+    return chosen
+
+
+def spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None, seed: int) -> list[Array]:
     """`count` rows, evenly spaced in rank along a random direction.
 
-    The choice does not change when the rows are reordered, moved or rescaled together. Both ends are included, so two
-    different rows are chosen if there are any.
+    The choice does not change when the rows are reordered, moved or rescaled together. Where nearly all rows are
+    equal, the others get a tenth of the places: they make all positive distances, so two extremes will not do.
     """
     width = parts[0].shape[1]
     direction = (generator(seed, Stream.BANDWIDTH_DIRECTION).random(width) - 0.5) / width
     if scale is not None:
         direction *= min(scale) / np.array(scale)  # at most 1, so that no position overflows
     positions = np.concatenate([to_host(each_chunk(part, partial(np.einsum, "j,ij->i", direction))) for part in parts])
-    chosen = np.argsort(positions)[np.arange(count) * (len(positions) - 1) // (count - 1)]
+    ordered = np.sort(positions)
+    usual = ordered[len(ordered) // 2]
+    others = ordered[ordered != usual]
+    if 0 < len(others) < len(ordered) / 10:
+        few = min(len(others), max(count // 10, 1))
+        wanted = np.append(others[(2 * np.arange(few) + 1) * len(others) // (2 * few)], np.full(count - few, usual))
+    else:
+        wanted = ordered[np.arange(count) * (len(ordered) - 1) // (count - 1)]
+    chosen = _places(positions, wanted)
     starts = np.cumsum([0, *map(len, parts)])
     return [
         part[chosen[(start <= chosen) & (chosen < start + len(part))] - start]

@@ -9,13 +9,14 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric, Terms
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.bandwidth import pooled_median
 from credal_fast._stored import check_format
+from credal_fast._tables.samples import Columns
+from credal_fast._warnings import warn
 
 K = TypeVar("K", bound="Kernel")
 ColumnsArgument: TypeAlias = Iterable[int | str] | None
@@ -52,6 +53,8 @@ class Kernel:
     """How many mixtures are nested in this kernel."""
     _size = 1
     """How many formulas it adds up."""
+    _scale_labels: tuple[Hashable, ...] | None = None
+    """Those of a Series that was given as the scale, and taken by position."""
 
     columns: tuple[int | str, ...] | None
     scale: tuple[float, ...] | None
@@ -61,6 +64,8 @@ class Kernel:
             raise TypeError("Kernel is a base class; use Gaussian, Laplacian or another kernel")
         chosen = _check_columns(columns)
         self.__dict__.update(columns=chosen, scale=_check_scale(scale, chosen))
+        if hasattr(scale, "keys") and not (chosen and all(isinstance(column, str) for column in chosen)):
+            self.__dict__["_scale_labels"] = tuple(scale.keys())  # type: ignore[union-attr]
         if self.columns and self.scale and len(self.columns) != len(self.scale):
             raise ValueError(f"scale has {len(self.scale)} entries for {len(self.columns)} columns")
 
@@ -117,6 +122,12 @@ class Kernel:
         if self.scale is not None:
             if len(self.scale) != seen.width:
                 raise ValueError(f"the kernel's scale has {len(self.scale)} entries for {seen.width} columns")
+            labels = self._scale_labels
+            if labels and seen.names and labels != seen.names and set(labels) == set(seen.names):
+                warn(
+                    "the kernel's scale has the samples' column names in another order, but is taken by position; "
+                    "give the kernel columns= too, which matches it by name"
+                )
             scale = self.scale if scale is None else tuple(a * b for a, b in zip(scale, self.scale, strict=True))
         return View(seen, indices, scale)
 

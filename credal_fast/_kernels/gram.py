@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,6 +51,8 @@ def gram(
             others = "use gram_blocks or gram_matvec, pass a memory map as out=, or call mmd2, which stores no matrix"
             require_room(x, shape, job.dtype, "the Gram matrix", others)
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
+        if is_tensor(out):  # so that a backward pass that needs its old values raises
+            sys.modules["torch"].autograd.graph.increment_version(out)
         job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
         return like(result, X) if out is None else out
 

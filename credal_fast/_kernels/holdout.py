@@ -12,11 +12,12 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import beside
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
 from credal_fast._chunked.lazy import LazyRows
 from credal_fast._kernels.base import Kernel, View, describe, fit_kernel
+from credal_fast._messages import Argument, Message
+from credal_fast._tables.samples import Columns
 
 # The median distance of 200 rows is good to a few percent, and a bandwidth needs no more.
 _USUAL_ROWS = 200
@@ -64,8 +65,10 @@ def hold_out(
         return Holdout(kernel, rows, np.arange(0))
     if rows < keep + 2:
         what = "a column scaling" if kernel.resolved else "an automatic bandwidth"
-        remedy = "standardize=False" if kernel.resolved else "a kernel with a given sigma"
-        raise ValueError(f"{name} needs at least {keep + 2} rows to spare 2 for {what}, got {rows}; pass {remedy}")
+        remedy = Message("remedy", "`standardize=False`" if kernel.resolved else "a kernel with a given `sigma`")
+        template = "{sample} needs at least {needed} rows to spare 2 for {what}, got {rows}; pass {remedy}"
+        fields = {"sample": Argument(name), "needed": keep + 2, "what": what, "rows": rows, "remedy": remedy}
+        raise ValueError(Message("few_rows", template, **fields))
     count = min(max(min(rows // 10, _USUAL_ROWS), min(rows // 4, 20), 2), rows - keep)
     most = max(count, min(rows // 2, _MOST_ROWS, rows - keep))
     order = generator(seed, Stream.HOLDOUT_ROWS).choice(rows, most, replace=False)

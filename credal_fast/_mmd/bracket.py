@@ -11,9 +11,10 @@ from credal_fast import bounds
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Job, Terms
 from credal_fast._kernels.base import Kernel
+from credal_fast._messages import Argument, Message
 from credal_fast._mmd import paired
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
-from credal_fast._mmd.exact import SelfSums, Sums, exact_sums
+from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, exact_sums
 
 BOUNDS = ("hoeffding", "bernstein")
 
@@ -27,7 +28,7 @@ class Bracket(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Which interval to compute. `size` is `paired.check_block_size`'s."""
+    """Which interval to compute. `size` is the number of rows in a block."""
 
     estimator: str = "biased"
     bound: str = "hoeffding"
@@ -64,6 +65,11 @@ def root(square: float) -> float:
 
 def bracket(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
     """For a bounded kernel that depends on neither sample, and samples that pass `require_rows`."""
+    return measure(terms, x, y, job, plan)[1]
+
+
+def measure(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> tuple[float, Bracket]:
+    """The estimate of MMD², which may be negative, and the `bracket`."""
     if plan.estimator == "linear":
         return _linear(terms, x, y, job, plan)
     if plan.estimator == "block":
@@ -77,7 +83,22 @@ def bracket(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
         sums = Sums(within_x, within_y, job.backend.cross_sum(terms, x, y, None, None, cross_job) / (m * n))
         spreads = spread_x, spread_y
     warn_if_degenerate(sums, terms, x, y, job)
-    return from_sums(sums, spreads, m, n, job, plan)
+    return exact_mmd2(sums, plan.estimator, terms), from_sums(sums, spreads, m, n, job, plan)
+
+
+def can_exclude_zero(m: int, n: int, plan: Plan) -> bool:
+    """Whether the lower end is above 0 for the most different samples of these sizes: two distant points, repeated."""
+    count, top = min(m, n) // plan.size, math.sqrt(2)
+    if plan.estimator == "linear":
+        return from_linear_terms(2.0, 0.0, count, 0.0, plan).lower > 0
+    if plan.estimator == "block":
+        return from_blocks(2.0, (top, top), count, 0.0, plan).lower > 0
+    if plan.bound == "hoeffding":
+        return bounds.mmd_hoeffding(top, m, n, delta=plan.delta, side=plan.side).lower > 0
+    return (
+        bounds.mmd_bernstein(top, m, n, variances=(0, 0), eigenvalues=(0, 0), delta=plan.delta, side=plan.side).lower
+        > 0
+    )
 
 
 def rows_needed(estimator: str, bound: str) -> int:
@@ -90,7 +111,8 @@ def require_rows(counts: dict[str, int], estimator: str, bound: str) -> None:
     needed = rows_needed(estimator, bound)
     for name, rows in counts.items():
         if rows < needed:
-            raise ValueError(f"{name} needs at least {needed} rows for this estimator and bound, got {rows}")
+            template = "{sample} needs at least {needed} rows for this estimator and bound, got {rows}"
+            raise ValueError(Message("few_rows", template, sample=Argument(name), needed=needed, rows=rows))
 
 
 def announce_unequal_sizes(given: dict[str, int], used: dict[str, int], estimator: str, size: int) -> None:
@@ -130,11 +152,12 @@ def from_sums(sums: Sums, spreads: tuple[Spread, Spread] | None, m: int, n: int,
     return _around(root(estimate), interval(sums.biased - allowance).lower, interval(sums.biased + allowance).upper)
 
 
-def _linear(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
+def _linear(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> tuple[float, Bracket]:
     values = to_host(paired.linear_terms(terms, x, y, job, plan.seed))
     warn_if_terms_degenerate(float(np.abs(values).max()), terms, x, y, job)
     deviation = float(values.std(ddof=1)) if plan.bound == "bernstein" else 0.0
-    return from_linear_terms(float(values.mean()), deviation, len(values), rounding_allowance(job), plan)
+    mean = float(values.mean())
+    return mean, from_linear_terms(mean, deviation, len(values), rounding_allowance(job), plan)
 
 
 def from_linear_terms(mean: float, deviation: float, count: int, allowance: float, plan: Plan) -> Bracket:
@@ -150,12 +173,13 @@ def from_linear_terms(mean: float, deviation: float, count: int, allowance: floa
     return _around(root(mean), root(interval(mean - allowance).lower), root(interval(mean + allowance).upper))
 
 
-def _block(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
+def _block(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> tuple[float, Bracket]:
     blocks = paired.block_terms(terms, x, y, plan.size, job, plan.seed)
     warn_if_terms_degenerate(float(np.abs(blocks.unbiased).max()), terms, x, y, job)
     allowance = rounding_allowance(job)
     roots = mean_roots(blocks.biased, allowance)
-    return from_blocks(float(blocks.unbiased.mean()), roots, len(blocks.unbiased), allowance, plan)
+    mean = float(blocks.unbiased.mean())
+    return mean, from_blocks(mean, roots, len(blocks.unbiased), allowance, plan)
 
 
 def mean_roots(biased: Array, allowance: float) -> tuple[float, float]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, Array
 from credal_fast._backends.protocol import Job, Terms
+from credal_fast._messages import Message
 from credal_fast._mmd.exact import Sums, exact_sums
 from credal_fast._warnings import warn
 
@@ -16,15 +17,17 @@ _PROBE_ROWS = 256
 def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -> None:
     """For a bounded kernel."""
     if sums.x.off_diagonal + sums.y.off_diagonal + sums.cross < _VANISHING_MEAN:
-        warn(
+        template = (
             "all off-diagonal kernel values vanish: the bandwidth is too small for these data, so the result does not "
-            "depend on them; use a larger sigma, or sigma=None"
+            "depend on them; use a larger `sigma`, or `sigma=None`"
         )
+        warn(Message("narrow_kernel", template))
     elif 1 - sums.cross < (1e-6 if job.dtype == FLOAT32 else 1e-14) and _spread_is_tiny(terms, x, y, job):
-        warn(
+        template = (
             "all kernel values are 1 to within rounding: the bandwidth is too large for these data, so the result is "
-            "rounding noise; use a smaller sigma, or sigma=None"
+            "rounding noise; use a smaller `sigma`, or `sigma=None`"
         )
+        warn(Message("wide_kernel", template))
 
 
 def warn_if_terms_degenerate(largest_term: float, terms: Terms, x: Array, y: Array, job: Job) -> None:

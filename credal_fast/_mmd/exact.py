@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends.protocol import Job, Terms
+from credal_fast._messages import Argument, Message
 
 # Below this, the products of weights that make up an unbiased term may underflow in float32.
 _SMALLEST_FLOAT32_MASS = 1e-12
@@ -100,4 +101,5 @@ def exact_mmd2(sums: Sums, estimator: str, terms: Terms) -> float:
 
 def require_pairs(rows: int, name: str) -> None:
     if rows < 2:
-        raise ValueError(f'{name} needs at least 2 rows for this estimator, got {rows}; estimator="biased" takes 1')
+        template = "{sample} needs at least 2 rows for this estimator, got {rows}; `estimator='biased'` takes 1"
+        raise ValueError(Message("few_rows", template, sample=Argument(name), rows=rows))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from credal_fast._arrays import scalars
 from credal_fast._backends.progress import Progress
@@ -11,9 +11,9 @@ from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import hold_out
+from credal_fast._kernels.holdout import hold_out, standardized
 from credal_fast._mmd import bracket, paired
-from credal_fast._mmd.mmd import ESTIMATORS
+from credal_fast._mmd.mmd import ESTIMATORS, point_estimate
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ def mmd_interval(
     delta: float = 0.05,
     block_size: int | None = None,
     seed: int = 0,
+    standardize: bool | None = None,
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -71,6 +72,8 @@ def mmd_interval(
         seeing the data: the narrower of the two does not hold at `delta`.
     seed : int
         Chooses the rows left out, and the pairing of the linear and block estimators.
+    standardize : bool, optional
+        Divide each column by its spread in the rows left out.
 
     Returns
     -------
@@ -85,9 +88,48 @@ def mmd_interval(
     """
     kernel = as_kernel(kernel)
     bracket.require_bounded(kernel)
+    found = estimate(
+        X, Y, kernel=kernel, estimator=estimator, bound=bound, delta=delta, block_size=block_size, seed=seed,
+        standardize=standardize, backend=backend, threads=threads, precision=precision, progress=progress,
+    )  # fmt: skip
+    assert found.ends is not None
+    return MMDInterval(*found.ends, found.kernel, found.plan.delta)
+
+
+class Estimate(NamedTuple):
+    """Every number comes from one kernel and one set of rows."""
+
+    mmd2: float
+    ends: bracket.Bracket | None
+    """None for an unbounded kernel."""
+    kernel: Kernel
+    plan: bracket.Plan
+    held_out: int
+    """The rows of X that fitted the kernel."""
+    used: tuple[int, int]
+
+
+def estimate(
+    X: Any,
+    Y: Any,
+    *,
+    kernel: Kernel,
+    estimator: str,
+    bound: str,
+    delta: float,
+    block_size: int | None,
+    seed: int,
+    standardize: bool | None,
+    backend: str,
+    threads: int | None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Estimate:
+    """`mmd_interval` with all that it finds on the way, for any kernel."""
     scalars.choice(estimator, "estimator", ESTIMATORS)
     scalars.choice(bound, "bound", bracket.BOUNDS)
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
+    standardize = standardize is not None and scalars.flag(standardize, "standardize")
     with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
         x, y = call.samples
         given = {"X": len(x), "Y": len(y)}
@@ -95,10 +137,19 @@ def mmd_interval(
         keep = bracket.rows_needed(estimator, bound)
         if block_size is not None:
             keep = paired.check_block_size(block_size, estimator, len(x), len(y))
-        holdout = hold_out(kernel, x, call.columns, call.job, seed=seed, keep=keep)
-        x = holdout.rest(x)
+        if kernel.bounded:
+            holdout = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=standardize, keep=keep)
+            kernel, x = holdout.kernel, holdout.rest(x)
+        elif standardize:  # no confidence level is stated, so no row need be left out
+            kernel = standardized(kernel, x, call.columns)
         size = paired.check_block_size(block_size, estimator, len(x), len(y))
         bracket.announce_unequal_sizes(given, {"X": len(x), "Y": len(y)}, estimator, size)
-        plan = bracket.Plan(estimator, bound, delta, "both", size, seed)
-        ends = bracket.bracket(describe(holdout.kernel, call.columns), x, y, call.job, plan)
-        return MMDInterval(*ends, holdout.kernel, delta)
+        plan, terms = bracket.Plan(estimator, bound, delta, "both", size, seed), describe(kernel, call.columns)
+        if kernel.bounded:
+            value, ends = bracket.measure(terms, x, y, call.job, plan)
+        else:
+            value, ends = point_estimate(terms, False, x, y, call.job, estimator, size, seed), None
+    used = (len(x), len(y))
+    if estimator in ("linear", "block"):
+        used = (paired.rows_used(*used, size),) * 2
+    return Estimate(value, ends, kernel, plan, given["X"] - len(x), used)

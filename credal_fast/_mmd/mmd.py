@@ -11,7 +11,7 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, like
 from credal_fast._arrays.samples import as_weights, require_same_order
 from credal_fast._backends.progress import Progress
-from credal_fast._backends.protocol import Terms
+from credal_fast._backends.protocol import Job, Terms
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
@@ -86,25 +86,42 @@ def mmd2(
         wx = None if x_weights is None else _row_weights(x_weights, X, "X", len(x), estimator)
         wy = None if y_weights is None else _row_weights(y_weights, Y, "Y", len(y), estimator)
         terms = _pooled_terms(kernel, call)
-        x, y, job = without_linear_offset(terms, x, y, job)
         if is_paired:
             paired.announce_unused_rows(estimator, {"X": len(x), "Y": len(y)}, size, shuffle)
-            if estimator == "linear":
-                values = paired.linear_terms(terms, x, y, job, seed if shuffle else None)
-            else:
-                values = paired.block_terms(terms, x, y, size, job, seed if shuffle else None).unbiased
-            if kernel.bounded:
-                warn_if_terms_degenerate(max(float(values.max()), -float(values.min())), terms, x, y, job)
-            with np.errstate(over="ignore", invalid="ignore"):  # checked below
-                value = float(values.mean())
+        return point_estimate(terms, kernel.bounded, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
+
+
+def point_estimate(
+    terms: Terms,
+    bounded: bool,
+    x: Array,
+    y: Array,
+    job: Job,
+    estimator: str,
+    size: int,
+    seed: int | None,
+    weights: tuple[Array | None, Array | None] = (None, None),
+) -> float:
+    """`mmd2` of validated samples. `size` is the rows in a block, and without a `seed` rows are paired in order."""
+    if estimator != "unbiased" or all(own is None for own in weights):  # otherwise the origin matters
+        x, y, job = without_linear_offset(terms, x, y, job)
+    if estimator in ("linear", "block"):
+        if estimator == "linear":
+            values = paired.linear_terms(terms, x, y, job, seed)
         else:
-            sums = exact_sums(terms, x, y, job._replace(averaged=True), wx, wy)
-            if kernel.bounded:
-                warn_if_degenerate(sums, terms, x, y, job)
-            value = exact_mmd2(sums, estimator, terms)
-        if not math.isfinite(value):
-            raise ValueError("the kernel values overflow float64; rescale the data")
-        return value
+            values = paired.block_terms(terms, x, y, size, job, seed).unbiased
+        if bounded:
+            warn_if_terms_degenerate(max(float(values.max()), -float(values.min())), terms, x, y, job)
+        with np.errstate(over="ignore", invalid="ignore"):  # checked below
+            value = float(values.mean())
+    else:
+        sums = exact_sums(terms, x, y, job._replace(averaged=True), *weights)
+        if bounded:
+            warn_if_degenerate(sums, terms, x, y, job)
+        value = exact_mmd2(sums, estimator, terms)
+    if not math.isfinite(value):
+        raise ValueError("the kernel values overflow float64; rescale the data")
+    return value
 
 
 def witness(

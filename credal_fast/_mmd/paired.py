@@ -10,6 +10,7 @@ from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._backends.shuffle import Shuffle
+from credal_fast._messages import Argument, Message
 from credal_fast._warnings import warn
 
 
@@ -36,12 +37,14 @@ def block_terms(terms: Terms, x: Array, y: Array, size: int, job: Job, seed: int
 def check_block_size(block_size: int | None, estimator: str, m: int, n: int) -> int:
     """The rows that one term takes from each sample: 2, unless the estimator is "block"."""
     if block_size is not None and estimator != "block":
-        raise ValueError(f'block_size applies only to estimator="block", not {estimator!r}')
+        template = "`block_size` applies only to `estimator='block'`, not {given!r}"
+        raise ValueError(Message("unused_option", template, given=estimator))
     if block_size is None:
         return max(2, math.isqrt(min(m, n))) if estimator == "block" else 2
     size = scalars.integer(block_size, "block_size", 2)
     if size > min(m, n):
-        raise ValueError(f"block_size is {size}, but the smaller sample has only {min(m, n)} rows")
+        template = "`block_size` is {size}, but the smaller sample has only {rows} rows"
+        raise ValueError(Message("few_rows", template, size=size, rows=min(m, n)))
     return size
 
 
@@ -57,7 +60,8 @@ def announce_unused_rows(estimator: str, counts: dict[str, int], size: int, shuf
     unused = counts[name] - used
     if unused > max(size, counts[name] / 10):
         which = f"{unused} random rows" if shuffled else f"the last {unused} rows"
-        warn(f"the {estimator} estimator takes {used} rows from each sample, and leaves out {which} of {name}")
+        template = "the {estimator} estimator takes {used} rows from each sample, and leaves out {which} of {sample}"
+        warn(Message("unused_rows", template, estimator=estimator, used=used, which=which, sample=Argument(name)))
 
 
 def _orders(x: Array, y: Array, seed: int | None) -> tuple[Shuffle | None, Shuffle | None]:

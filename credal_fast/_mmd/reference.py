@@ -7,7 +7,6 @@ from typing import Any
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Packed
 from credal_fast._call import Call
@@ -21,6 +20,7 @@ from credal_fast._mmd.interval import MMDInterval
 from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test
 from credal_fast._stored import check_format
+from credal_fast._tables.samples import Columns
 
 _PICKLE_FORMAT = 1
 _ESTIMATORS = ("unbiased", "biased")

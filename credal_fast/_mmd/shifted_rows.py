@@ -9,7 +9,6 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._call import Call
@@ -19,6 +18,7 @@ from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.holdout import column_spreads
 from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
+from credal_fast._tables.samples import Columns
 
 # As many as a picture can label, and enough rows to know a column's centre and spread for it.
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SCALING_ROWS = 25, 12, 5000

@@ -11,7 +11,6 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, to_host
 from credal_fast._arrays.memory import require_memory
-from credal_fast._arrays.samples import Columns
 from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job
@@ -27,6 +26,7 @@ from credal_fast._mmd.exact import without_linear_offset
 from credal_fast._mmd.interval import MMDInterval
 from credal_fast._mmd.tally import Queue, Tally
 from credal_fast._stored import check_format
+from credal_fast._tables.samples import Columns
 
 _PICKLE_FORMAT = 1
 _BLOCK_SIZE = 1024

@@ -17,6 +17,13 @@ def initial_wealth(setup: Setup) -> Array:
     return np.full(len(STAKES), 0.0 if setup.settings.run_length is None else -math.inf)
 
 
+def most_evidence(rows: int, setup: Setup) -> float:
+    """The log evidence if every row but the first, which has no witness, had the top score. It stops at 10,000."""
+    scores = np.full(min(max(rows, 1), 10_000), math.sqrt(2))
+    scores[0] = 0.0
+    return float(bet(initial_wealth(setup), scores, setup)[1].max())
+
+
 def bet(log_wealth: Array, scores: Array, setup: Setup) -> tuple[Array, Array]:
     """Each gambler's log wealth after the last row, and the log of their mean wealth after every row."""
     margin = setup.margin

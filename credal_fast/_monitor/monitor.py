@@ -9,19 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, as_float_array, is_frame, to_host
 from credal_fast._arrays.device import is_on_device
-from credal_fast._arrays.samples import Columns
+from credal_fast._arrays.samples import require_same_order
 from credal_fast._atomic import atomic_write
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
+from credal_fast._messages import Argument, Message
 from credal_fast._monitor import picture, storage
 from credal_fast._monitor.result import MonitorResult, summarize
 from credal_fast._monitor.setup import Settings, prepare
 from credal_fast._monitor.state import Engine, advance, initial
+from credal_fast._tables.samples import Columns
 from credal_fast._warnings import warn
 
 
@@ -56,6 +59,10 @@ class Monitor:
         As in `certify`; it needs a resolved kernel. Without it the norm is fitted, and the status is "estimated".
     max_risk : float, optional
         The largest tolerable risk, for the result's `decision`.
+    standardize : bool, optional
+        Divide each column by its spread in the rows of the reference that are left out.
+    seed : int
+        For every random choice, such as the rows left out.
     backend, threads, precision, progress
         These also apply to every update.
 
@@ -85,14 +92,18 @@ class Monitor:
         losses: Any = None,
         rkhs_norm: float | None = None,
         max_risk: float | None = None,
+        standardize: bool | None = None,
+        seed: int = 0,
         backend: str = "auto",
         threads: int | None = None,
         precision: str | None = None,
         progress: Progress = None,
     ) -> None:
         settings = Settings(alpha, tolerance, run_length, window, thin, rkhs_norm, max_risk)
+        seed, standardize = scalars.seed(seed), standardize is not None and scalars.flag(standardize, "standardize")
+        require_same_order(losses, "losses", reference, "reference")
         with Call({"reference": reference}, backend, threads, precision, progress) as call:
-            setup = prepare(call, as_kernel(kernel), settings, losses, precision)
+            setup = prepare(call, as_kernel(kernel), settings, losses, precision, seed=seed, standardize=standardize)
         backend = "cuda" if is_on_device(call.samples[0]) else backend
         self._adopt(storage.Stored(setup, initial(setup)), backend, threads, progress)
 
@@ -166,10 +177,11 @@ class Monitor:
                 state = advance(self._state, call.samples[0], setup, self._engine(job), job)
             result = summarize(state, setup)
             if result.suggested_thin and not self._warned:
-                warn(
+                template = (
                     "the stream is autocorrelated: rows depend on their neighbours, so an alarm may be false and the "
-                    f"intervals too narrow; start again with thin={result.suggested_thin} or more"
+                    "intervals too narrow; start again with {thin} or more"
                 )
+                warn(Message("autocorrelated", template, thin=Argument("thin", result.suggested_thin)))
                 self._warned = True
             self._state = state
             return result

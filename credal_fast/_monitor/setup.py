@@ -9,16 +9,18 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
-from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.protocol import VALUE_TOLERANCE
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.holdout import hold_out
+from credal_fast._messages import Message
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import Sums, within
 from credal_fast._risk.losses import Losses
 from credal_fast._risk.norm import as_norm, fitted_or_tested_norm
+from credal_fast._tables.samples import Columns
 
 # A tenth of the reference: the witness's own noise then costs about a third more in detectable shift.
 _WINDOW_SHARE, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 50, 1000
@@ -40,7 +42,9 @@ class Settings(NamedTuple):
             raise ValueError(f"tolerance must be below the largest possible MMD, sqrt(2); got {tolerance}")
         run_length = None if self.run_length is None else scalars.real(self.run_length, "run_length")
         if run_length is not None and run_length <= 1:
-            raise ValueError(f"run_length must be more than 1 row, got {run_length}")
+            raise ValueError(
+                Message("out_of_range", "`run_length` must be more than 1 row, got {given}", given=run_length)
+            )
         return Settings(
             scalars.probability(self.alpha, "alpha"),
             tolerance,
@@ -68,6 +72,7 @@ class Setup(NamedTuple):
     source_risk: tuple[float, float] | None
     """A two-sided interval at alpha / 2."""
     warnings: tuple[str, ...]
+    norm_refuted: bool = False
 
     @property
     def window(self) -> int:
@@ -141,6 +146,7 @@ def prepare(
         precision,
         source_risk,
         (),
+        note is not None,
     )
     return setup._replace(warnings=tuple(text for text in (note, _blindness(setup)) if text))
 

@@ -55,6 +55,11 @@ def rows_used(rows: int, setup: Setup) -> int:
     return -(-rows // setup.settings.thin)
 
 
+def can_have_alarmed(rows: int, setup: Setup) -> bool:
+    """Whether any values at all could raise the alarm within so many rows."""
+    return betting.most_evidence(rows_used(rows, setup), setup) >= setup.log_threshold
+
+
 def reach(setup: Setup) -> int:
     return max(setup.window, dependence.CONTRAST_LAG)
 

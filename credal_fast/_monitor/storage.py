@@ -12,7 +12,6 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
-from credal_fast._arrays.samples import Columns
 from credal_fast._kernels.base import describe
 from credal_fast._kernels.registry import kernel_from_dict, kernel_to_dict
 from credal_fast._monitor import betting, dependence
@@ -22,8 +21,9 @@ from credal_fast._monitor.state import State, reach, rows_used, trace_step
 from credal_fast._monitor.window import Window
 from credal_fast._risk.norm import FittedNorm
 from credal_fast._stored import NewerFormatError, check_format
+from credal_fast._tables.samples import Columns
 
-FORMAT = 1
+FORMAT = 2
 
 _KIND, _HEADER = "credal_fast.Monitor", "monitor.json"
 
@@ -59,6 +59,7 @@ def write(stream: BinaryIO, stored: Stored) -> None:
         "precision": setup.precision,
         "source_risk": setup.source_risk,
         "warnings": setup.warnings,
+        "norm_refuted": setup.norm_refuted,
         "rows": state.rows,
         "alarm_row": state.alarm_row,
         "autocorrelated": state.autocorrelated,
@@ -84,6 +85,7 @@ def read(stream: BinaryIO, label: str) -> Stored:
             if header["kind"] != _KIND:
                 raise ValueError(f"it holds a {header['kind']}")
             check_format(scalars.integer(header["format"], "its format", 1), FORMAT, label)
+            header = _from_format_1(header) if header["format"] == 1 else header
             setup = _read_setup(header, archive)
             sources = (
                 Source(scalars.integer(own["rows"], "rows", 1), own["digest"], tuple(own["head"]))
@@ -94,6 +96,11 @@ def read(stream: BinaryIO, label: str) -> Stored:
         raise
     except Exception as error:  # zipfile, json and NumPy have a dozen kinds between them
         raise ValueError(f"{label} is not a saved monitor, or is damaged or cut short: {error}") from error
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """That format recorded a refuted norm only in the text of a warning."""
+    return {**header, "norm_refuted": any("refute" in warning for warning in header["warnings"])}
 
 
 def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
@@ -119,6 +126,7 @@ def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
         precision and scalars.choice(precision, "precision", ("float32", "float64")),
         risk and (scalars.real(risk[0], "source_risk"), scalars.real(risk[1], "source_risk")),
         tuple(map(str, header["warnings"])),
+        scalars.flag(header["norm_refuted"], "norm_refuted"),
     )
 
 

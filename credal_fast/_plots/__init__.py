@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from credal_fast._messages import printable
+
 
 def label(text: object, length: int = 22) -> str:
     """A user's text, cut to `length`, with escapes for what SVG cannot hold. Draw it with `parse_math=False`."""
-    shown = "".join(character if character.isprintable() else repr(character)[1:-1] for character in str(text))
+    shown = printable(str(text))
     return shown if len(shown) <= length else shown[: length - 1] + "…"
 
 

@@ -11,6 +11,7 @@ from credal_fast import bounds
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, computed, to_host
 from credal_fast._arrays.samples import as_vector
+from credal_fast._messages import Message
 
 
 class LossRange(NamedTuple):
@@ -58,7 +59,8 @@ def as_loss_range(value: Any) -> LossRange:
         raise TypeError(f"loss_range must be a pair (lowest, highest), got {value!r}")
     low, high = (scalars.real(end, "each end of loss_range") for end in value)
     if not 0 < high - low < math.inf:
-        raise ValueError(f"loss_range must run from a lower to a higher number, got ({low}, {high})")
+        template = "`loss_range` must run from a lower to a higher number, got {ends}"
+        raise ValueError(Message("out_of_range", template, ends=(low, high)))
     return LossRange(low, high)
 
 
@@ -93,8 +95,11 @@ def _rescaled(values: Array, given: np.dtype, loss_range: LossRange, name: str) 
     outside = (values < low) | (values > high)
     if outside.any():
         row = int(outside.argmax())
+        template = (
+            "{name} must lie in `loss_range` {ends}, got {value} in row {row}; declare the range that the loss can "
+            "take (not the one seen in the data), or clip the loss"
+        )
         raise ValueError(
-            f"{name} must lie in loss_range {tuple(loss_range)}, got {values[row]} in row {row}; declare the range "
-            "that the loss can take (not the one seen in the data), or clip the loss"
+            Message("out_of_range", template, name=name, ends=tuple(loss_range), value=values[row], row=row)
         )
     return np.asarray(np.clip((values - loss_range.low) / loss_range.width, 0.0, 1.0), dtype=FLOAT64)

@@ -43,8 +43,14 @@ def _take(reference: Any, batch: Any, rows: Any) -> Any:
 
         return torch.cat([reference, torch.as_tensor(batch, device=reference.device)])[torch.from_numpy(rows)]
     if is_frame(reference):
-        import pandas as pd
+        import narwhals as nw
 
-        frame = batch if is_frame(batch) else pd.DataFrame(batch, columns=reference.columns)
-        return pd.concat([reference, frame]).iloc[rows]
+        own = nw.from_native(reference, eager_only=True)
+        if is_frame(batch):
+            other = nw.from_native(batch, eager_only=True)
+            columns = {name: other.get_column(name).to_numpy() for name in own.columns}
+        else:
+            columns = dict(zip(own.columns, np.asarray(batch).reshape(len(batch), -1).T, strict=True))
+        joined = {name: np.concatenate([own.get_column(name).to_numpy(), columns[name]])[rows] for name in own.columns}
+        return nw.from_dict(joined, backend=own.implementation).to_native()
     return np.concatenate([reference, batch])[rows]

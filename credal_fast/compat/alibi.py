@@ -14,12 +14,11 @@ from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
 from credal_fast._call import Call
 from credal_fast._info import VERSION
-from credal_fast._kernels.bandwidth import pooled_median
+from credal_fast._kernels.bandwidth import lower_median_distance, pooled_median
 from credal_fast._kernels.base import Kernel, fit_kernel
 from credal_fast._kernels.families import Gaussian, Mixture
 from credal_fast._mmd.two_sample.run import check_options, run_test
 from credal_fast._stored import check_format
-from credal_fast.compat._ranks import lower_median_distance
 from credal_fast.compat._updates import check_rule, updated
 
 __all__ = ["MMDDrift"]
@@ -58,6 +57,8 @@ class MMDDrift:
     >>> MMDDrift(np.arange(20.0), seed=0).predict(np.arange(100.0, 120.0))["data"]["is_drift"]
     1
     """
+
+    _last_kernel: Kernel | None = None
 
     def __init__(
         self,
@@ -111,8 +112,13 @@ class MMDDrift:
                 self._kernel = fit_kernel(chosen, [x], call.columns, call.job)
         self.n = len(x)
 
+    @property
+    def kernel(self) -> Kernel | None:
+        """The kernel, with its `sigma`. Where each batch chooses the bandwidth, that of the last one, or None."""
+        return self._last_kernel or self._kernel
+
     def score(self, x: Any) -> tuple[float, float, float]:
-        """The p-value, the unbiased MMD², and the permuted MMD² that a share `p_val` of the permutations exceed."""
+        """The p-value, the unbiased MMD², and the MMD² above which there is drift: infinite if there never can be."""
         return self._score(self._preprocess(x))
 
     def predict(self, x: Any, return_p_val: bool = True, return_distance: bool = True) -> dict[str, dict[str, Any]]:
@@ -144,9 +150,8 @@ class MMDDrift:
             alpha, seed = math.nextafter(self.p_val, 0), int(self._random.integers(1 << 63))
             options = check_options("permutation", self.n_permutations, alpha, seed)
             test = run_test({"x_ref": x, "x": y}, kernel, call.columns, call.job, options)
-        assert test.null_distribution is not None
-        descending = np.sort(test.null_distribution)[::-1]
-        return test.pvalue, test.statistic, float(descending[int(self.p_val * self.n_permutations)])
+        self._last_kernel = test.kernel
+        return test.pvalue, test.statistic, test.threshold
 
     def __getstate__(self) -> dict[str, Any]:
         return {"format": _PICKLE_FORMAT, "attributes": self.__dict__}

@@ -15,11 +15,11 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, is_tensor
+from credal_fast._backends.products import polynomial_mmd2, subset_mmd2, suits_engine
 from credal_fast._backends.random import Stream, generator
 from credal_fast._call import Call
 from credal_fast._kernels.families import Polynomial
 from credal_fast._mmd.mmd import mmd2
-from credal_fast.compat._products import polynomial_mmd2, subset_mmd2, suits_engine
 
 __all__ = ["kernel_inception_distance", "poly_mmd"]
 

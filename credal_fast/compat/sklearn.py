@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays import scalars
+from credal_fast._arrays import matrices, scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, is_frame
+from credal_fast._backends import products
 from credal_fast._kernels.families import Gaussian, Laplacian, Polynomial
 from credal_fast._kernels.gram import gram
-from credal_fast.compat import _matrices, _products, _sparse
+from credal_fast._kernels.sparse import sparse_gram
 
 __all__ = ["laplacian_kernel", "linear_kernel", "polynomial_kernel", "rbf_kernel"]
 
@@ -30,7 +31,7 @@ def rbf_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Array:
     x, y = _pair(X, Y)
     gamma = _gamma(gamma, x)
     if gamma == 0:
-        _matrices.require_finite(x, y)
+        matrices.require_finite(x, y)
         return np.ones((x.shape[0], y.shape[0]), x.dtype)
     return _by_distance(Gaussian(gamma=gamma), x, y)
 
@@ -61,8 +62,8 @@ def polynomial_kernel(X: Any, Y: Any = None, degree: float = 3, gamma: float | N
     degree, gamma, coef0 = scalars.real(degree, "degree"), _gamma(gamma, x), scalars.real(coef0, "coef0")
     if degree < 1:
         raise ValueError(f"degree must be at least 1, got {degree}")
-    if _matrices.is_sparse(x) or _matrices.is_sparse(y) or not _products.suits_engine(x.shape[1], degree, gamma):
-        return _products.polynomial_matrix(x, y, degree, gamma, coef0)
+    if matrices.is_sparse(x) or matrices.is_sparse(y) or not products.suits_engine(x.shape[1], degree, gamma):
+        return products.polynomial_matrix(x, y, degree, gamma, coef0)
     result: Array = gram(x, y, kernel=Polynomial(int(degree), gamma=gamma, coef0=coef0), progress=False)
     return result
 
@@ -76,16 +77,16 @@ def linear_kernel(X: Any, Y: Any = None, dense_output: bool = True) -> Any:
     >>> linear_kernel([[1, 1]], [[1, 3]]).tolist()
     [[4.0]]
     """
-    return _products.linear_matrix(*_pair(X, Y), scalars.flag(dense_output, "dense_output"))
+    return products.linear_matrix(*_pair(X, Y), scalars.flag(dense_output, "dense_output"))
 
 
 def _pair(X: Any, Y: Any, narrowest: np.dtype = FLOAT32) -> tuple[Any, Any]:
     """Two matrices of one dtype and width; the same object for K(X, X)."""
-    x = _matrices.as_matrix(X, "X")
+    x = matrices.as_matrix(X, "X")
     if Y is None or Y is X:
         x = x.astype(np.result_type(x.dtype, narrowest), copy=False)
         return x, x
-    y = _matrices.as_matrix(Y, "Y")
+    y = matrices.as_matrix(Y, "Y")
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"the samples must have the same columns, but X has shape {x.shape} and Y has {y.shape}")
     if is_frame(X) and is_frame(Y) and list(X.columns) != list(Y.columns) and set(X.columns) == set(Y.columns):
@@ -99,7 +100,7 @@ def _gamma(gamma: float | None, x: Any) -> float:
 
 
 def _by_distance(kernel: Gaussian | Laplacian, x: Any, y: Any) -> Array:
-    if _matrices.is_sparse(x) or _matrices.is_sparse(y):
-        return _sparse.sparse_gram(kernel, x, y)
+    if matrices.is_sparse(x) or matrices.is_sparse(y):
+        return sparse_gram(kernel, x, y)
     result: Array = gram(x, y, kernel=kernel, progress=False)
     return result

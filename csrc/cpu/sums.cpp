@@ -12,10 +12,10 @@ namespace {
 double averaged_rows(MatrixView x, Span<double> weights) {
   if (weights.empty()) return static_cast<double>(x.rows());
   double largest = 0, sum = 0, squares = 0;
-  for (double weight : weights) largest = std::max(largest, std::abs(weight));
+  for (Index i = 0; i < weights.size(); ++i) largest = std::max(largest, std::abs(weights[i]));
   if (largest == 0) return 0;
-  for (double weight : weights) {
-    const double share = std::abs(weight) / largest;
+  for (Index i = 0; i < weights.size(); ++i) {
+    const double share = std::abs(weights[i]) / largest;
     sum += share, squares += share * share;
   }
   return sum * sum / squares;

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.select import select_backend
 from credal_fast._backends.shuffle import Shuffle
 from credal_fast._kernels.base import describe
+from credal_fast._tables.samples import Columns
 from tests import oracle
 
 

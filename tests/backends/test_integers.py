@@ -84,7 +84,9 @@ def test_structured_rows_keep_the_promise(kind):
 
 
 @pytest.mark.parametrize(
-    "kernel", [cf.Matern(30.0), cf.RationalQuadratic(15.0), cf.Mixture([cf.Gaussian(12.0), cf.Gaussian(30.0)])], ids=repr
+    "kernel",
+    [cf.Matern(30.0), cf.RationalQuadratic(15.0), cf.Mixture([cf.Gaussian(12.0), cf.Gaussian(30.0)])],
+    ids=repr,
 )
 def test_other_smooth_kernels_keep_the_promise(kernel):
     assert abs(error(kernel, distinct_rows("offset"))) <= TOLERANCE

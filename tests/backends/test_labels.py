@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import credal_fast as cf
-from credal_fast._arrays.samples import Columns
 from credal_fast._kernels.base import describe
+from credal_fast._tables.samples import Columns
 from tests import oracle
 from tests.backends import kernels
 from tests.backends.engine import assert_within, largest_value, normal

@@ -1,4 +1,4 @@
-"""What only the Numba backend has: its cache, its threads, and its choice of vector width."""
+"""What only the Numba backend has: its tiles, its threads and its cache."""
 
 import shutil
 import threading
@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 import credal_fast as cf
-from credal_fast._backends.numba import median, rows
+from credal_fast._backends import ranks
 from credal_fast._backends.numba.backend import NumbaBackend
-from credal_fast._backends.numba.boxes import Grid
+from credal_fast._backends.numba.evaluator import Evaluator
+from credal_fast._backends.numba.shuffles import below
 from credal_fast._backends.numba.thread_count import cgroup_quota
-from credal_fast._backends.numba.threads import run_tasks
+from credal_fast._backends.numba.threads import run_in_order
+from credal_fast._backends.numba.tiles import Tiling
 from credal_fast._backends.protocol import Job, Term
 from tests import oracle
 from tests.backends.process import ROOT, run
@@ -22,13 +24,14 @@ def job(threads=None):
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
-@pytest.mark.parametrize("cost", [30, 5000, 10**7])
+@pytest.mark.parametrize("width", [1, 5000])
 @pytest.mark.parametrize(("m", "n"), [(1, 1), (5, 3000), (3000, 5), (1100, 1100)])
-def test_boxes_cover_each_pair_once(m, n, cost, symmetric):
+def test_tiles_cover_each_pair_once(m, n, width, symmetric):
     m = n if symmetric else m
-    grid, covered = Grid(m, n, symmetric, cost, 576), np.zeros((m, n), np.int8)
-    for top, bottom, left, right in grid:
-        covered[top:bottom, left:right] += 1
+    grid = Tiling(Evaluator((Term("gaussian"),), width, np.dtype(np.float64)), m, None if symmetric else n)
+    covered = np.zeros((m, n), np.int8)
+    for tile in grid:
+        covered[tile.rows, tile.columns] += 1
     assert len(list(grid)) == len(grid)
     assert covered.max() == 1
     assert np.triu(covered).sum() == n * (n + 1) // 2 if symmetric else covered.all()
@@ -44,7 +47,7 @@ def test_results_are_merged_in_order_when_tasks_finish_out_of_order():
             later_task_done.set()
         return -task
 
-    run_tasks(range(50), 50, lambda cancelled: work, lambda task, result: merged.append((task, result)), job(2))
+    run_in_order(work, lambda task, result: merged.append((task, result)), range(50), 50, 1e7, job(2))
     assert merged == [(task, -task) for task in range(50)]
 
 
@@ -54,8 +57,8 @@ def test_an_error_on_a_helper_thread_reaches_the_caller():
             raise MemoryError
 
     with pytest.raises(MemoryError):
-        run_tasks(range(50), 50, lambda cancelled: work, lambda task, result: None, job(2))
-    assert not [thread for thread in threading.enumerate() if thread.name == "credal_fast"]
+        run_in_order(work, lambda task, result: None, range(50), 50, 1e7, job(2))
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("credal_fast")]
 
 
 def test_a_system_out_of_threads_gives_the_same_result(monkeypatch):
@@ -70,10 +73,10 @@ def test_a_system_out_of_threads_gives_the_same_result(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_narrowing_step_of_the_median(monkeypatch, seed):
-    monkeypatch.setattr(median, "MOST_COLLECTED", 3)
+    monkeypatch.setattr(ranks, "MOST_COLLECTED", 3)
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 3, (9 + seed, 1)) + rng.random((9 + seed, 1)) * [0, 1e-15, 1e-9, 1e-3][seed % 4]
-    assert median.median_distance("manhattan", x, job()) == oracle.median_distance(x, "manhattan")
+    assert NumbaBackend().median_distance("manhattan", x, job()) == oracle.median_distance(x, "manhattan")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
@@ -94,8 +97,8 @@ def test_a_cancelled_task_stops_in_its_first_tile():
 
 
 def test_the_high_product_of_large_words():
-    a, b = np.random.default_rng(0).integers(0, 2**64, (2, 200), np.uint64)
-    assert rows._high_product(a, b).tolist() == [int(i) * int(j) >> 64 for i, j in zip(a, b, strict=True)]
+    for word, limit in np.random.default_rng(0).integers(0, 2**64, (200, 2), np.uint64):
+        assert below(word, int(limit) // 2) == int(word) * (int(limit) // 2) >> 64
 
 
 @pytest.mark.parametrize(
@@ -127,9 +130,11 @@ class TestCache:
         import sys
         # An editable install would redirect the imports to the checkout.
         sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in type(finder).__module__]
-        from credal_fast._backends.numba import rows
-        assert sorted(rows.permutation(9, 0, 0)) == list(range(9))
-        print(len(rows._insert.dispatchers[0].stats.cache_hits))
+        import numba.core.event
+        from credal_fast._backends.numba import shuffles
+        with numba.core.event.install_recorder("numba:compile") as compilations:
+            assert sorted(shuffles.permutation(9, 0, 0)) == list(range(9))
+        print(int(not compilations.buffer))
     """
 
     @pytest.fixture
@@ -147,9 +152,9 @@ class TestCache:
         assert not list(folder.parents[2].rglob("*.nbi"))
 
     @pytest.mark.slow
-    def test_it_is_used_until_any_source_changes_and_may_be_damaged(self, folder):
+    def test_it_is_used_until_its_source_changes_and_may_be_damaged(self, folder):
         assert [self.hits(folder), self.hits(folder)] == [0, 1]
-        with (folder / "lanes.py").open("a") as source:
+        with (folder / "shuffles.py").open("a") as source:
             source.write("# changed\n")
         assert [self.hits(folder), self.hits(folder)] == [0, 1]
         for index in folder.rglob("*.nbi"):
@@ -158,12 +163,9 @@ class TestCache:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("vector_bytes", [16, 64])
-def test_other_vector_widths(tmp_path, vector_bytes):
-    """For a generic CPU, without FMA. LLVM splits vectors that are wider than the registers."""
-    script = f"""
-        from credal_fast._backends.numba import lanes
-        lanes.VECTOR_BYTES = {vector_bytes}
+def test_a_generic_cpu(tmp_path):
+    """It has no FMA."""
+    script = """
         import pytest
         assert pytest.main(["-q", "--targets=numba", "tests/backends/test_primitives.py"]) == 0
     """

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import credal_fast as cf
-from bench.sweep import error, growth, options, plan, problems
+from bench import cli
+from bench.sweep import error, growth, plan, problems
 from bench.sweep.plan import Task
 
 ROOT = Path(__file__).parents[2]
@@ -67,7 +68,7 @@ def test_draws_tell_the_biased_estimator_from_the_unbiased():
 @pytest.mark.skipif(sys.platform != "linux", reason="the high-water mark can be reset only on Linux")
 def test_an_earlier_peak_and_freed_pages_hide_no_memory():
     program = """
-from bench.sweep import memory
+from bench import memory
 pieces = [b"x" * 50_000 for _ in range(2000)]
 del pieces[:-1]
 peak = memory.watch()
@@ -126,6 +127,6 @@ def test_bad_options_are_refused_before_any_work(arguments, message, tmp_path, m
     Path("earlier").mkdir()
     Path("earlier/results.json").write_text("{}")
     with pytest.raises(SystemExit, match="2"):
-        options.parse(arguments.split())
+        cli.main(arguments.split())
     assert message in capsys.readouterr().err
     assert not Path(".benchmarks").exists()

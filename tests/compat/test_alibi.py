@@ -8,8 +8,9 @@ import torch
 from scipy.spatial.distance import cdist, pdist
 
 import credal_fast as cf
+from credal_fast._backends import ranks
 from credal_fast._call import Call
-from credal_fast.compat import _ranks
+from credal_fast._kernels import bandwidth
 from credal_fast.compat.alibi import MMDDrift
 from tests import oracle
 from tests.compat.fixture import X, Y, normal
@@ -65,12 +66,14 @@ def test_too_few_permutations_warn():
 @pytest.mark.parametrize("held", [1 << 22, 50, 0])
 @pytest.mark.parametrize("data", [normal(1, 90, 3), normal(2, 91, 2).round(), normal(3, 40, 12) + 1e8])
 def test_the_lower_median_at_any_memory_limit(monkeypatch, held, data):
-    monkeypatch.setattr(_ranks, "_HELD_VALUES", held)
-    monkeypatch.setattr(_ranks, "_BLOCK_ROWS", 32)
+    monkeypatch.setattr(ranks, "MOST_COLLECTED", held)
+    monkeypatch.setattr(bandwidth, "_BLOCK_ROWS", 32)
     job = Call({"X": data}, "auto", None, None, False).job
     own, cross = np.sort(pdist(data)), np.sort(cdist(data[:35], data[35:]), axis=None)
-    assert _ranks.lower_median_distance(data, None, job) == pytest.approx(own[(len(own) - 1) // 2], rel=1e-11)
-    assert _ranks.lower_median_distance(data[:35], data[35:], job) == pytest.approx(cross[len(cross) // 2 - 1], 1e-11)
+    assert bandwidth.lower_median_distance(data, None, job) == pytest.approx(own[(len(own) - 1) // 2], rel=1e-11)
+    assert bandwidth.lower_median_distance(data[:35], data[35:], job) == pytest.approx(
+        cross[len(cross) // 2 - 1], 1e-11
+    )
 
 
 def test_a_mostly_duplicated_reference_gets_its_bandwidth_from_the_positive_distances():

@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise
 from sklearn.svm import SVC
 
 import credal_fast as cf
-from credal_fast.compat import _products
+from credal_fast._backends import products
 from credal_fast.compat import sklearn as ours
 from tests import oracle
 from tests.compat.fixture import X, Y, normal
@@ -81,7 +81,7 @@ def test_sparse_input_of_several_strips(name):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(("m", "n"), [(800, 40), (1, 1), (3, 1)])
 def test_the_compiled_sparse_product(monkeypatch, dtype, m, n):
-    monkeypatch.setattr(_products, "_COMPILED_WORK", 0)
+    monkeypatch.setattr(products, "_COMPILED_WORK", 0)
     x, y = (sparse.csr_array(thin(seed, rows, 200, dtype, 0.05, 1)) for seed, rows in ((1, m), (3, n)))
     x.data.flags.writeable = False
     assert_same("linear_kernel", x, y)

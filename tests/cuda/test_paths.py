@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import credal_fast as cf
-from credal_fast._arrays.samples import Columns
 from credal_fast._kernels.base import describe
+from credal_fast._tables.samples import Columns
 from tests import oracle, targets
 from tests.backends import kernels, test_gradient, test_labels
 from tests.backends.engine import Engine, assert_within, check_reductions, check_values, every_result, normal

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import credal_fast as cf
 from credal_fast._backends.random import Stream
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._call import Call
 from credal_fast._kernels.base import describe
 from credal_fast._mmd import bracket

@@ -78,7 +78,10 @@ def test_a_credal_set(opened):
 def test_the_stand_ins(opened):
     objects = opened("objects")
     verdict = objects["MMDDrift"].predict(LATER)["data"]
-    assert (verdict["is_drift"], verdict["distance"]) == (1, pytest.approx(oracle.mmd2(KERNEL, SOURCE, LATER), abs=1e-6))
+    assert (verdict["is_drift"], verdict["distance"]) == (
+        1,
+        pytest.approx(oracle.mmd2(KERNEL, SOURCE, LATER), abs=1e-6),
+    )
     distance = objects["frouros.MMD"].compare(X=LATER)[0].distance
     assert distance == pytest.approx(oracle.mmd2(cf.Gaussian(1.0), SOURCE, LATER), abs=1e-12)
 

@@ -1,10 +1,9 @@
-"""The fallback backend, compiled at run time by Numba.
+"""The fallback backend: NumPy and its BLAS, with a few small loops that Numba compiles on first use.
 
-A primitive is cut into boxes of pairs (`boxes`), which threads take in turn and whose results are merged in a fixed
-order (`threads`). One compiled function (`engine`) walks a box in square tiles: `metrics` fills a tile with distances
-or dot products, `profiles` turns those into kernel values, and `reductions` consumes them.
+A primitive cuts its pairs of rows into tiles (`tiles`), which threads take in turn, and whose results are merged in a
+fixed order (`threads`). For each tile, `metrics` gives distances or dot products, `profiles` turns those into kernel
+values, and `reductions` consumes them. `evaluator` joins the first two steps for a kernel of several terms.
 
-The innermost loops are written on explicit SIMD vectors (`lanes`). They need no fast-math flag, SVML or BLAS, so the
-order of every sum is fixed, and no other library's threads are involved. Arrays reach compiled code as addresses and
-strides (`memory`), so it is compiled once for each working precision, whatever the layout of the input.
+Only what NumPy does slowly is compiled (`loops`). Each loop sees contiguous arrays of one dtype, so it is compiled at
+most twice, whatever the kernel and the layout of the input.
 """

@@ -2,43 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TypeVar
 
 import numba
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._backends.cuda.groups import group_sums
-from credal_fast._backends.numba import gradient, median, pairs, rows
-from credal_fast._backends.numba.boxes import task_size
-from credal_fast._backends.numba.label_sums import label_sums
-from credal_fast._backends.numba.memory import Buffer, Matrix
-from credal_fast._backends.numba.plan import Plan, plan_kernel
-from credal_fast._backends.numba.random_labels import random_labels
-from credal_fast._backends.numba.reductions import MOMENTS, PRODUCT, STORE, SUM, Sink
-from credal_fast._backends.numba.threads import run_tasks
-from credal_fast._backends.numba.walks import MOST_PRODUCT_COLUMNS, walk, walk_product
+from credal_fast._backends.numba import blocks, reductions, shuffles
+from credal_fast._backends.numba.distances import median_distance
+from credal_fast._backends.numba.evaluator import Evaluator
+from credal_fast._backends.numba.gradient import gradient
+from credal_fast._backends.numba.reductions import WeightedRows
 from credal_fast._backends.protocol import Gradient, Groups, GroupSums, Job, LabelSums, Metric, Terms
 from credal_fast._backends.shuffle import Shuffle
 
 Values = TypeVar("Values", Array, float)
 
-# A term has four pairs, and scalar code is about 16 times slower than a tile.
-_LINEAR_TERM_COST = 4 * 16
+_SCANNED_VALUES = 1 << 18
 
 
 class NumbaPacked:
-    """Keeps the plan only: the engine packs y strip by strip, around centres of its own choice."""
+    """Nothing can be prepared: each tile centres its rows on a point of its own."""
 
-    def __init__(self, terms: Terms, y: Array, job: Job) -> None:
-        self._plan, self._y = _plan(terms, y, job), y
+    def __init__(self, backend: NumbaBackend, terms: Terms, y: Array, dtype: np.dtype) -> None:
+        self._backend, self._terms, self._y, self._dtype = backend, terms, y, dtype
 
     def cross_sum(self, x: Array, job: Job) -> float:
-        return _cross_sum(self._plan, x, self._y, None, None, job)
+        return self._backend.cross_sum(self._terms, x, self._y, None, None, job._replace(dtype=self._dtype))
 
     def product(self, x: Array, v: Array, job: Job) -> Array:
-        return _product(self._plan, x, self._y, v, job)
+        return self._backend.product(self._terms, x, self._y, v, job._replace(dtype=self._dtype))
 
 
 class NumbaBackend:
@@ -49,83 +42,58 @@ class NumbaBackend:
             raise RuntimeError('backend="numba" is unavailable: NUMBA_DISABLE_JIT is set')
 
     def first_nonfinite_row(self, x: Array, job: Job) -> int:
-        return rows.first_nonfinite_row(x)
+        step = max(1, _SCANNED_VALUES // x.shape[1])
+        for start in range(0, len(x), step):
+            finite = np.isfinite(x[start : start + step])
+            if not finite.all():
+                return start + int(finite.all(axis=1).argmin())
+        return -1
 
     def permutation(self, count: int, seed: int, stream: int) -> Array:
-        return rows.permutation(count, seed, stream)
+        return shuffles.permutation(count, seed, stream)
 
     def gram(self, terms: Terms, x: Array, y: Array | None, out: Array, job: Job) -> None:
-        shape = len(x), len(x if y is None else y)
-        other = None if y is None else Matrix.of(y)
-        if walk(_plan(terms, x, job), Matrix.of(x), other, shape, Sink(STORE, Matrix.of(out)), job).any():
-            remedy = "rescale the data" if out.dtype == FLOAT64 else 'pass precision="float64" or rescale the data'
-            raise ValueError(f"the kernel values overflow {out.dtype}; {remedy}")
+        reductions.gram(_kernel(terms, x, job), x, y, out, job)
 
     def cross_sum(self, terms: Terms, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
-        return _cross_sum(_plan(terms, x, job), x, y, wx, wy, job)
+        sums = reductions.sums(_kernel(terms, x, job), WeightedRows(x, wx), WeightedRows(y, wy), job)
+        return _finite(float(sums[0, 0]))
 
     def self_sums(self, terms: Terms, x: Array, w: Array | None, job: Job) -> tuple[float, float]:
-        totals = walk(_plan(terms, x, job), Matrix.of(x), None, (len(x), len(x)), _sum_sink(w, w), job)
-        upper, diagonal = map(float, totals[0])
-        return _finite(2 * upper), _finite(diagonal)
+        sums = _finite(reductions.sums(_kernel(terms, x, job), WeightedRows(x, w), None, job))
+        return float(sums[0, 0]), float(sums[0, 1])
 
     def self_moments(self, terms: Terms, x: Array, job: Job) -> tuple[Array, float]:
-        sums = np.zeros((len(x), 1))
-        ones = np.broadcast_to(1.0, sums.shape)
-        squares = walk_product(_plan(terms, x, job), x, None, ones, MOMENTS, sums, job)
-        return _finite(sums[:, 0]), _finite(squares)
+        sums, squares = reductions.moments(_kernel(terms, x, job), x, job)
+        return _finite(sums), _finite(squares)
 
     def product(self, terms: Terms, x: Array, y: Array | None, v: Array, job: Job) -> Array:
-        return _product(_plan(terms, x, job), x, y, v, job)
+        return _finite(reductions.product(_kernel(terms, x, job), x, y, v, job))
 
     def linear_terms(
         self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, job: Job
     ) -> Array:
-        plan = plan_kernel(terms, x.shape[1], FLOAT64)
-        x_rows, y_rows = _contiguous(x_order), _contiguous(y_order)
-        operands = plan.tables, Matrix.of(x, x_rows), Matrix.of(y, y_rows)
-        count = min(len(x), len(y)) // 2
-        out = Buffer(np.empty(count))
-        cost = plan.cost * _LINEAR_TERM_COST
-        starts = range(0, count, max(1, task_size(count * cost) // cost))
-
-        def new_worker(cancelled: Buffer) -> Callable[[int], None]:
-            scratch = [Buffer.zeros(4 * pairs.LINEAR_BATCH, FLOAT64) for _ in range(2)]
-
-            def work(start: int) -> None:
-                pairs.linear_terms(None, *operands, start, min(start + starts.step, count), *scratch, out)
-
-            if not pairs.linear_terms.has(None):  # compile on the calling thread, where Ctrl-C can stop it
-                work(count)
-            return work
-
-        run_tasks(starts, len(starts), new_worker, lambda start, result: None, job, len(starts) <= 1)
-        return _finite(out.array)
+        sides = WeightedRows(x, order=x_order), WeightedRows(y, order=y_order)
+        return _finite(blocks.linear_terms(_kernel(terms, x, job), *sides, job))
 
     def block_sums(
         self, terms: Terms, x: Array, y: Array, x_order: Shuffle | None, y_order: Shuffle | None, size: int, job: Job
     ) -> Array:
-        plan = _plan(terms, x, job)
-        x_rows, y_rows = _contiguous(x_order), _contiguous(y_order)
-        a, b = Matrix.of(x, x_rows), Matrix.of(y, y_rows)
-        blocks = min(len(x), len(y)) // size
-        if not blocks:
-            return np.zeros((0, 5))
-        xx, yy, xy = (
-            walk(plan, left, right, (size, size), Sink(SUM), step, blocks)
-            for (left, right), step in zip(((a, None), (b, None), (a, b)), job.split(1, 1, 2), strict=True)
-        )
-        with np.errstate(over="ignore"):
-            return _finite(np.column_stack([2 * xx[:, 0], xx[:, 1], 2 * yy[:, 0], yy[:, 1], xy[:, 0]]))
+        sides = WeightedRows(x, order=x_order), WeightedRows(y, order=y_order)
+        return _finite(blocks.block_sums(_kernel(terms, x, job), *sides, size, job))
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
-        return Gradient._make(map(_finite, gradient.gradient(terms, x, y, w, job)))
+        return Gradient._make(map(_finite, gradient(terms, x, y, w, job)))
 
     def random_labels(self, rows: int, ones: int, count: int, seed: int, job: Job) -> Array:
-        return random_labels(rows, ones, count, seed, job)
+        return shuffles.random_labels(rows, ones, count, seed, job)
 
     def label_sums(self, terms: Terms, separate: bool, z: Array, labels: Array, job: Job) -> LabelSums:
-        return LabelSums._make(map(_finite, label_sums(terms, separate, z, labels, job)))
+        rows = len(z)
+        if len(labels) != -(-rows // 32) or (rows % 32 and (labels[-1] >> np.uint32(rows % 32)).any()):
+            raise ValueError(f"labels must hold one bit for each of {rows} rows, and none beyond")
+        sums = reductions.label_sums(_kernel(terms, z, job), len(terms) if separate else 1, z, labels, job)
+        return LabelSums._make(map(_finite, sums))
 
     def group_sums(
         self,
@@ -139,42 +107,24 @@ class NumbaBackend:
         separate: bool = False,
         squares: bool = False,
     ) -> GroupSums:
-        kernels = [(term,) for term in terms] if separate else [terms]
-        return GroupSums._make(map(_finite, group_sums(self, kernels, x, x_groups, y, y_groups, job, squares)))
+        other = None if y is None or y_groups is None else (y, y_groups)
+        sums = reductions.group_sums(
+            _kernel(terms, x, job), len(terms) if separate else 1, (x, x_groups), other, squares, job
+        )
+        return GroupSums._make(map(_finite, sums))
 
     def median_distance(self, metric: Metric, x: Array, job: Job) -> float:
-        distance = median.median_distance(metric, x, job)
+        distance = median_distance(metric, x, job)
         if distance == np.inf:
             raise ValueError("the distances overflow float64; rescale the data")
         return distance
 
     def pack(self, terms: Terms, y: Array, job: Job) -> NumbaPacked:
-        return NumbaPacked(terms, y, job)
+        return NumbaPacked(self, terms, y, job.dtype)
 
 
-def _plan(terms: Terms, x: Array, job: Job) -> Plan:
-    return plan_kernel(terms, x.shape[1], job.dtype)
-
-
-def _contiguous(order: Shuffle | None) -> Array | None:
-    return None if order is None else np.ascontiguousarray(order, np.int64)
-
-
-def _sum_sink(wx: Array | None, wy: Array | None) -> Sink:
-    x_weights, y_weights = (Matrix() if weights is None else Matrix.of(weights) for weights in (wx, wy))
-    return Sink(SUM, x_weights=x_weights, y_weights=y_weights)
-
-
-def _cross_sum(plan: Plan, x: Array, y: Array, wx: Array | None, wy: Array | None, job: Job) -> float:
-    return _finite(float(walk(plan, Matrix.of(x), Matrix.of(y), (len(x), len(y)), _sum_sink(wx, wy), job)[0, 0]))
-
-
-def _product(plan: Plan, x: Array, y: Array | None, v: Array, job: Job) -> Array:
-    out = np.zeros((len(x), v.shape[1]))
-    slabs = [slice(start, start + MOST_PRODUCT_COLUMNS) for start in range(0, v.shape[1], MOST_PRODUCT_COLUMNS)]
-    for slab, step in zip(slabs, job.split(*(v[:, slab].shape[1] for slab in slabs)), strict=True):
-        walk_product(plan, x, y, v[:, slab], PRODUCT, out[:, slab], step)
-    return _finite(out)
+def _kernel(terms: Terms, x: Array, job: Job) -> Evaluator:
+    return Evaluator(terms, x.shape[1], FLOAT64 if x.dtype == FLOAT64 else job.dtype)
 
 
 def _finite(result: Values) -> Values:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-import sys
+import re
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from credal_fast._backends import cpp
+from credal_fast._backends.numba.blas import BLAS
 
 _MOST_THREADS = 1024
 _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS")
@@ -18,11 +18,12 @@ _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"
 def default_threads() -> int:
     if cpp.extension is not None:
         return int(cpp.extension.default_threads())
+    chosen = os.environ.get("CREDAL_FAST_NUM_THREADS")
+    if chosen and not re.fullmatch(r"\s*\+?0*[1-9][0-9]*", chosen):
+        raise ValueError(f'CREDAL_FAST_NUM_THREADS must be a positive integer, got "{chosen}"')
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     available = min(cores, _own_quota() or cores)
-    asked = _from_environment("CREDAL_FAST_NUM_THREADS") or min(
-        _from_environment("OMP_NUM_THREADS") or cores, available
-    )
+    asked = int(chosen) if chosen else min(_from_environment("OMP_NUM_THREADS") or cores, available)
     return min(asked, _threadpoolctl_limit(cores) or asked, _MOST_THREADS)
 
 
@@ -61,13 +62,6 @@ def _from_environment(name: str) -> int | None:
 
 def _threadpoolctl_limit(cores: int) -> int | None:
     """threadpoolctl only controls shared libraries, and this backend is none: read the limit it has put on the BLAS."""
-    if sys.modules.get("threadpoolctl") is None:
-        return None
-    limit = min((library.num_threads or cores for library in _blas_libraries()), default=cores)
+    limit = min(BLAS.usual_threads(), default=cores)
     is_own_default = limit >= cores or any(limit == _from_environment(name) for name in _BLAS_VARIABLES)
     return None if is_own_default else limit
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return list(sys.modules["threadpoolctl"].ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -1,118 +1,116 @@
-"""Tasks on threads, with their results merged in order.
+"""Work on threads, with its results merged in order.
 
-Threads live for one call. A fork therefore inherits no pool, and concurrent callers share nothing. The calling thread
-only waits and reports, so it answers Ctrl-C at once, however long a task takes.
+A pool lives for one call. A fork therefore inherits none, and concurrent callers share none. The calling thread only
+merges and reports, so it answers Ctrl-C at once.
 """
 
 from __future__ import annotations
 
+import itertools
+import math
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
 
 import numpy as np
 
-from credal_fast._backends.numba.memory import Buffer
+from credal_fast._arrays.convert import Array
+from credal_fast._backends.numba.blas import BLAS
 from credal_fast._backends.numba.thread_count import default_threads
 from credal_fast._backends.protocol import Job
 
-Task = TypeVar("Task")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_TASK_NANOSECONDS = 4e6  # enough to hide the cost of handing a task to a thread
+_ITEM_NANOSECONDS = 3e4  # the Python around each item
 _REPORT_SECONDS = 0.05
-_WAITING_RESULTS_PER_THREAD = 4
-_NEVER = Buffer(np.zeros(1, np.int64))
+_TASKS_AHEAD = 3  # for each thread; this bounds the results that wait to be merged
+_MOST_THREADS = 64  # OpenBLAS has buffers for a limited number of callers
+_CACHE_LINE = 64
+
+_current = threading.local()
 
 
-def run_tasks(
-    tasks: Iterable[Task],
+class Workspace(threading.local):
+    """Arrays that each thread reuses from tile to tile, since fresh memory costs more than a pass over it."""
+
+    def __init__(self) -> None:
+        self._memory: dict[str, Array] = {}
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if name not in self._memory or len(self._memory[name]) < size:
+            memory = np.empty(size + _CACHE_LINE, np.uint8)
+            self._memory[name] = memory[-memory.ctypes.data % _CACHE_LINE :]
+        return np.ndarray(shape, dtype, self._memory[name])
+
+    def copy(self, name: str, values: Array, dtype: np.dtype) -> Array:
+        copy = self.array(name, values.shape, dtype)
+        copy[...] = values
+        return copy
+
+
+def stop_if_cancelled() -> None:
+    """Ends a task whose result is no longer wanted."""
+    if hasattr(_current, "cancelled") and _current.cancelled.is_set():
+        raise CancelledError
+
+
+def run_in_order(
+    work: Callable[[Item], Result],
+    merge: Callable[[Item, Result], None],
+    items: Iterable[Item],
     count: int,
-    new_worker: Callable[[Buffer], Callable[[Task], Result]],
-    merge: Callable[[Task, Result], None],
+    nanoseconds: float,
     job: Job,
-    brief: bool = False,
 ) -> None:
-    """Run `count` tasks. `merge` sees their results one by one, in order. A `brief` job stays on the calling thread.
+    """`merge(item, work(item))` for `count` items that take about this long each. Only `work` runs on other threads.
 
-    `new_worker` is called once for each thread, with a flag that is set when results are no longer wanted.
+    Neither warns of an overflow: the caller checks its result.
     """
-    if brief:
-        worker = new_worker(_NEVER)
-        for task in tasks:
-            merge(task, worker(task))
+    threads = min(job.threads or default_threads(), _MOST_THREADS)
+    size, rest = math.ceil(_TASK_NANOSECONDS / (nanoseconds + _ITEM_NANOSECONDS)), iter(items)
+    batches = iter(lambda: list(itertools.islice(rest, size)), [])
+
+    def task(batch: list[Item]) -> list[tuple[Item, Result]]:
+        with BLAS, np.errstate(all="ignore"):
+            return [(item, work(item)) for item in batch]
+
+    def merge_all(results: list[tuple[Item, Result]]) -> int:
+        with np.errstate(all="ignore"):
+            for item, result in results:
+                merge(item, result)
+        return len(results)
+
+    if count * nanoseconds <= _TASK_NANOSECONDS and count <= size:
+        merge_all(task(list(rest)))
         return
-    threads = min(job.threads or default_threads(), count)
-    queue = _Queue(tasks, count, merge, threads * _WAITING_RESULTS_PER_THREAD)
 
-    def report() -> None:
-        if job.report is not None:
-            job.report(queue.merged / count)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(threads, "credal_fast", setattr, (_current, "cancelled", cancelled))
 
-    def assist(worker: Callable[[Task], Result]) -> None:
+    def start(batch: list[Item]) -> Future[list[tuple[Item, Result]]]:
         try:
-            while queue.run_next(worker):
-                pass
-        except BaseException as error:
-            queue.stop(error)
+            return pool.submit(task, batch)
+        except RuntimeError:  # the system has no more threads to give, or Python is exiting
+            done: Future[list[tuple[Item, Result]]] = Future()
+            done.set_result(task(batch))
+            return done
 
-    helpers: list[threading.Thread] = []
     try:
-        for _ in range(threads):
-            worker = new_worker(queue.cancelled)
-            helper = threading.Thread(target=assist, args=(worker,), name="credal_fast")
-            try:
-                helper.start()
-            except RuntimeError:  # the system has no more threads to give; the result is the same with fewer, or none
-                while not helpers and queue.run_next(worker):
-                    report()
-                break
-            helpers.append(helper)
-        while not queue.over.wait(_REPORT_SECONDS):
-            report()
+        running = deque(map(start, itertools.islice(batches, threads * _TASKS_AHEAD)))
+        merged, reported = 0, time.monotonic()
+        while running:
+            if wait([running[0]], _REPORT_SECONDS).done:
+                merged += merge_all(running.popleft().result())
+                running.extend(map(start, itertools.islice(batches, 1)))
+            if job.report is not None and (not running or time.monotonic() - reported >= _REPORT_SECONDS):
+                job.report(merged / count)
+                reported = time.monotonic()
     finally:
-        queue.stop()
-        for helper in helpers:
-            helper.join()
-    if queue.error is not None:
-        raise queue.error
-    report()
-
-
-class _Queue(Generic[Task, Result]):
-    """Hands out tasks, but never more than `window` ahead of the first that is unfinished."""
-
-    def __init__(self, tasks: Iterable[Task], count: int, merge: Callable[[Task, Result], None], window: int) -> None:
-        self._tasks, self._count, self._merge, self._window = iter(tasks), count, merge, window
-        self._changed = threading.Condition()
-        self._finished: dict[int, tuple[Task, Result]] = {}
-        self._taken = 0
-        self.merged = 0
-        self.error: BaseException | None = None
-        self.over = threading.Event()
-        self.cancelled = Buffer(np.zeros(1, np.int64))
-
-    def run_next(self, worker: Callable[[Task], Result]) -> bool:
-        """Returns whether there was a task to run."""
-        with self._changed:
-            self._changed.wait_for(lambda: self.over.is_set() or self._taken - self.merged < self._window)
-            if self.over.is_set() or self._taken == self._count:
-                return False
-            index, task = self._taken, next(self._tasks)
-            self._taken += 1
-        result = worker(task)
-        with self._changed:
-            self._finished[index] = task, result
-            while self.merged in self._finished and not self.over.is_set():
-                self._merge(*self._finished.pop(self.merged))
-                self.merged += 1
-            if self.merged == self._count:
-                self.over.set()
-            self._changed.notify_all()
-        return True
-
-    def stop(self, error: BaseException | None = None) -> None:
-        with self._changed:
-            self.error = self.error or error
-            self.over.set()  # first, so that no task that the flag cuts short is merged
-            self.cancelled.array[0] = 1
-            self._changed.notify_all()
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from credal_fast._cli.files.indexes import index_columns, suspected_identifiers
 from credal_fast._cli.files.picks import key, select, spelled
-from credal_fast._cli.files.table import Table, counted, listing
+from credal_fast._cli.files.table import Table
+from credal_fast._messages import counted, listing
 from credal_fast._warnings import warn
 
 

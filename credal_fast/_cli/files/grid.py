@@ -12,7 +12,8 @@ import numpy as np
 from credal_fast._arrays.convert import Array
 from credal_fast._cli.files import numbers
 from credal_fast._cli.files.layout import Layout, Row
-from credal_fast._cli.files.table import Dialect, Table, counted, listing, placeholder, quoted
+from credal_fast._cli.files.table import Dialect, Table, placeholder
+from credal_fast._messages import counted, listing, quoted
 from credal_fast._warnings import warn
 
 _CHUNK_ROWS = 2048

@@ -13,7 +13,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from credal_fast._cli.files.numbers import any_value, is_number, is_text
-from credal_fast._cli.files.table import counted, listing, quoted
+from credal_fast._messages import counted, listing, quoted
 from credal_fast._warnings import warn
 
 HEAD_ROWS = 100

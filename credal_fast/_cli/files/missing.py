@@ -11,7 +11,8 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT32, Array
 from credal_fast._chunked.lazy import LazyRows
 from credal_fast._chunked.storage import is_large
-from credal_fast._cli.files.table import Table, listing
+from credal_fast._cli.files.table import Table
+from credal_fast._messages import listing
 
 _CHUNK_VALUES = 1 << 20
 

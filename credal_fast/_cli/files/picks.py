@@ -7,7 +7,8 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from credal_fast._cli.files.table import Table, listing
+from credal_fast._cli.files.table import Table
+from credal_fast._messages import listing
 
 
 def key(name: str) -> str:

@@ -15,8 +15,9 @@ from credal_fast._cli.files.columns import Features, match_features
 from credal_fast._cli.files.container import read_table
 from credal_fast._cli.files.missing import Gaps, fill_with_medians, find_gaps
 from credal_fast._cli.files.picks import spelled
-from credal_fast._cli.files.table import Dialect, Table, counted
+from credal_fast._cli.files.table import Dialect, Table
 from credal_fast._cli.files.vectors import Vector, VectorSource, read_vector
+from credal_fast._messages import counted
 from credal_fast._warnings import warn
 
 MISSING_POLICIES = ("error", "drop", "median")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -13,6 +13,7 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._chunked.lazy import CHUNK_BYTES, LazyRows, is_mapped
 from credal_fast._chunked.storage import is_large
+from credal_fast._messages import listing
 
 
 @dataclass(frozen=True)
@@ -96,20 +97,6 @@ class _Fields:
 def placeholder(rows: int) -> Array:
     """The data of a column that is not numeric."""
     return np.broadcast_to(np.nan, rows)
-
-
-def listing(items: Iterable[str], limit: int = 12) -> str:
-    shown = list(items)
-    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
-    return ", ".join(shown[:limit]) + more
-
-
-def quoted(text: str, limit: int = 40) -> str:
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def choose_member(label: str, members: Sequence[str], wanted: str | None, noun: str) -> str:

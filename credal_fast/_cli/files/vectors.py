@@ -14,7 +14,8 @@ from credal_fast._arrays.convert import Array
 from credal_fast._cli.files.container import read_table
 from credal_fast._cli.files.indexes import index_columns
 from credal_fast._cli.files.picks import by_name, describe_columns, select_one
-from credal_fast._cli.files.table import Dialect, Table, counted
+from credal_fast._cli.files.table import Dialect, Table
+from credal_fast._messages import counted
 from credal_fast._warnings import warn
 
 

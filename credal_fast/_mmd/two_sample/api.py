@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from credal_fast._arrays import scalars
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
+from credal_fast._chunked.lazy import pooled
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.holdout import standardized
 from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
 from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test, storage_for
@@ -22,6 +25,7 @@ def mmd_test(
     permutations: int = 999,
     alpha: float = 0.05,
     seed: int | None = None,
+    standardize: bool | None = None,
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -45,6 +49,8 @@ def mmd_test(
         The level.
     seed : int, optional
         By default a fresh one, which the result records. A seed gives the same permutations on every backend.
+    standardize : bool, optional
+        Divide each column by its spread in the pooled rows.
 
     Returns
     -------
@@ -61,4 +67,6 @@ def mmd_test(
     kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
     with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage_for(method)) as call:
         x, y = call.samples
+        if standardize is not None and scalars.flag(standardize, "standardize"):
+            kernel = standardized(kernel, pooled(x, y), call.columns)  # pooled, so that permutations stay exact
         return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options)

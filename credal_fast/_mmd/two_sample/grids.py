@@ -7,16 +7,18 @@ import math
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job, Metric
-from credal_fast._kernels.bandwidth import _scaled, _spread_rows
+from credal_fast._kernels.bandwidth import scaled_rows, spread_rows
 from credal_fast._kernels.base import Kernel, View
 from credal_fast._kernels.families import Gaussian, Laplacian, Mixture, RadialKernel
+from credal_fast._tables.samples import Columns
 
 DEFAULT_KERNELS = Mixture([Gaussian(), Laplacian()])
 
 _BANDWIDTHS = 10
 _GRID_ROWS = 200  # their 19,900 distances fix the ends of a grid to a few percent
+
+_MOST_MEDIANS = 30  # so that a few wild rows cannot stretch a grid
 
 # Each paper writes one of its kernels with a bandwidth that is √2 times our sigma.
 _RESCALED = {"fuse": Laplacian, "agg": Gaussian}
@@ -34,7 +36,8 @@ def with_grids(kernel: Kernel, method: str, samples: list[Array], columns: Colum
         if not isinstance(kernel, RadialKernel) or kernel.resolved:
             return [kernel._fit(view, lambda metric, view: 1.0)]  # fills in a Polynomial's gamma
         distances = _distances(samples, kernel._metric, view, job)
-        low, high = np.quantile(distances, [0.05, 0.95 if method == "fuse" else 1.0]).tolist()
+        low, median, high = np.quantile(distances, [0.05, 0.5, 0.95 if method == "fuse" else 1.0]).tolist()
+        high = min(high, _MOST_MEDIANS * median)
         if not math.isfinite(2 * high):
             raise ValueError("the distances overflow float64; rescale the data")
         grid = (np.linspace if method == "fuse" else np.geomspace)(low / 2, 2 * high, _BANDWIDTHS)
@@ -52,9 +55,9 @@ def _distances(samples: list[Array], metric: Metric, view: View, job: Job) -> Ar
     if view.indices is not None:
         samples = [sample[:, list(view.indices)] for sample in samples]
     if sum(map(len, samples)) > _GRID_ROWS:
-        samples = _spread_rows(samples, _GRID_ROWS, view.scale, 0)
+        samples = spread_rows(samples, _GRID_ROWS, view.scale, 0)
     pooled = np.concatenate(samples, dtype=FLOAT64)
-    rows = to_host(pooled if view.scale is None else _scaled(pooled, view.scale, job))
+    rows = to_host(pooled if view.scale is None else scaled_rows(pooled, view.scale, job))
     varies = rows.max(axis=0) > rows.min(axis=0)
     if not varies.any():
         return np.ones(1)

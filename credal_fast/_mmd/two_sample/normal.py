@@ -19,13 +19,14 @@ from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._backends.shuffle import Shuffle
 from credal_fast._mmd import paired
-from credal_fast._mmd.two_sample import probe
+from credal_fast._mmd.two_sample import probe, ranks
 from credal_fast._mmd.two_sample.result import Verdict
 
 # Terms that differ by less than this share of the largest kernel value may differ by rounding alone.
 _ROUNDING = {FLOAT32: 1e-6, FLOAT64: 1e-13}
 # float32 terms that do not stand this far above their rounding are computed again in float64.
 _CLEARANCE = 30.0
+_SUBSETS_IN_TAIL, _MOST_SUBSETS = 10, 10_000
 
 
 class Estimate(NamedTuple):
@@ -35,6 +36,8 @@ class Estimate(NamedTuple):
     half_step: float
     largest_z: float
     """That samples of these sizes can give."""
+    null: Array | None = None
+    """What `mmd2` comes to when the terms are dealt out anew, rounded up."""
 
 
 def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, job: Job, seed: int) -> Estimate:
@@ -51,11 +54,12 @@ def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, jo
     return Estimate(float((values / count).sum()), error, step / count, (count - 1) / math.sqrt(count))
 
 
-def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, seed: int) -> Estimate:
+def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, alpha: float, seed: int) -> Estimate:
     """Cross-MMD (Shekhar, Kim and Ramdas, 2022): one half of each sample gives a witness, which the other half scores.
 
     Under the null hypothesis the scores of both samples have one distribution, so their variance is pooled. The
-    paper's separate variances reject far too often when one sample is small and the data are discrete.
+    paper's separate variances reject far too often when one sample is small and the data are discrete. And a few skewed
+    scores are far from normal, so the verdict also ranks their mean among those of random subsets of all scores.
     """
     m, n = len(x) // 2, len(y) // 2
     x_order = Shuffle(len(x), seed, Stream.SHUFFLE_X)
@@ -76,7 +80,19 @@ def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, seed: int) -> Est
         error = _rms(values) * math.sqrt(shares * (m + n) / (m + n - 1))
         step = float(gaps[gaps > rounding].min(initial=gaps.max()))
     mmd2 = float((values[:m] / m).sum() - (values[m:] / n).sum())
-    return Estimate(mmd2, error, step * shares / 2, (1 - shares / 2) * math.sqrt(m + n - 1))
+    sign = 1 if m <= n else -1  # the scores add up to 0, so the smaller sample's sum gives the other's
+    null = sign * shares * _dealt_again(values, min(m, n), alpha, job, seed) + rounding
+    return Estimate(mmd2, error, step * shares / 2, (1 - shares / 2) * math.sqrt(m + n - 1), null)
+
+
+def _dealt_again(scores: Array, size: int, alpha: float, job: Job, seed: int) -> Array:
+    """The sums of random subsets of this size. There are enough for the level, unless that is tiny."""
+    count = min(max(math.ceil(_SUBSETS_IN_TAIL / alpha), 999), _MOST_SUBSETS) - 1
+    words, sums = job.backend.random_labels(len(scores), size, count, seed, job._replace(report=None)), np.zeros(count)
+    for bit in range(min(32, len(scores))):
+        own = scores[bit::32]
+        sums += own @ (words[: len(own)] >> np.uint32(bit) & np.uint32(1))
+    return sums
 
 
 def critical_z(alpha: float) -> float:
@@ -86,13 +102,18 @@ def critical_z(alpha: float) -> float:
 
 
 def verdict(estimate: Estimate, alpha: float) -> Verdict:
-    if not all(map(math.isfinite, estimate)):
+    if not all(map(math.isfinite, estimate[:4])):
         raise ValueError("the kernel values overflow float64; rescale the data")
     if estimate.error == 0:
         return Verdict(estimate.mmd2, 1.0, abs(estimate.mmd2))
     threshold = estimate.half_step + critical_z(alpha) * estimate.error
     z = (estimate.mmd2 - estimate.half_step) / estimate.error
     pvalue = max(math.erfc(z / math.sqrt(2)) / 2, sys.float_info.min)
+    if estimate.null is not None:
+        # If no subset reaches the statistic, the normal limit says by how much.
+        reached, count = int((estimate.null >= estimate.mmd2).sum()), len(estimate.null)
+        pvalue = max(pvalue, (reached + 1) / (count + 1) if reached else 0.0)
+        threshold = max(threshold, float(np.sort(estimate.null)[-max(ranks.rejecting_ranks(count, alpha), 1)]))
     # On the boundary the two roundings could disagree.
     pvalue = min(pvalue, alpha) if estimate.mmd2 > threshold else max(pvalue, math.nextafter(alpha, 1))
     return Verdict(estimate.mmd2, pvalue, threshold)

@@ -12,10 +12,10 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.memory import require_memory
-from credal_fast._arrays.samples import Columns
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._messages import Argument, Message
 from credal_fast._mmd import paired
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
 from credal_fast._mmd.exact import without_linear_offset
@@ -23,6 +23,7 @@ from credal_fast._mmd.two_sample import normal, ranks
 from credal_fast._mmd.two_sample.grids import with_grids
 from credal_fast._mmd.two_sample.relabel import relabel
 from credal_fast._mmd.two_sample.result import MMDTest, Verdict
+from credal_fast._tables.samples import Columns
 from credal_fast._warnings import warn
 
 GRID_METHODS = ("fuse", "agg")
@@ -58,11 +59,16 @@ def run_test(samples: dict[str, Array], kernel: Kernel, columns: Columns, job: J
     """`samples` has two entries, under the names that messages use."""
     for name, sample in samples.items():
         if len(sample) < 2:
-            raise ValueError(f"{name} needs at least 2 rows for a test, got {len(sample)}")
+            template = "{sample} needs at least 2 rows for a test, got {rows}"
+            raise ValueError(Message("few_rows", template, sample=Argument(name), rows=len(sample)))
     x, y = samples.values()
     if options.method not in PAIRING_METHODS and not is_on_device(x):
         size = 2 * (len(x) + len(y)) * x.shape[1] * max(x.itemsize, y.itemsize)  # joined, and then shuffled
-        require_memory(size, f"pooling {len(x):,} and {len(y):,} rows", 'method="block" reads them a chunk at a time')
+        require_memory(
+            size,
+            f"pooling {len(x):,} and {len(y):,} rows",
+            Message("remedy", "`method='block'` reads them a chunk at a time"),
+        )
     idle = job._replace(report=None)
     if options.method in GRID_METHODS:
         kernel = with_grids(kernel, options.method, [x, y], columns, idle)
@@ -81,16 +87,23 @@ def run_test(samples: dict[str, Array], kernel: Kernel, columns: Columns, job: J
 def _by_permutations(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, options: Options) -> Verdict:
     method, permutations, alpha, seed = options
     if not ranks.rejecting_ranks(permutations, alpha):
-        warn(
-            f"with permutations={permutations} the p-value is at least {1 / (permutations + 1):.3g}, so the test can "
-            f"never reject at alpha={alpha}; use at least {ranks.fewest_permutations(alpha)}"
+        template = (
+            "with {given} the p-value is at least {least:.3g}, so the test can never reject at {alpha}; "
+            "use at least {needed}"
         )
+        given, level = Argument("permutations", permutations), Argument("alpha", alpha)
+        needed = ranks.fewest_permutations(alpha)
+        warn(Message("never_rejects", template, given=given, least=1 / (permutations + 1), alpha=level, needed=needed))
     separate = method in GRID_METHODS
     weights = np.array([term.weight for term in terms] if separate else [1.0])
     members = tuple(term._replace(weight=1.0) for term in terms) if separate else terms
     # For each split: its bits, twice while they are stacked, and some eight float64 values for each kernel.
     size = (permutations + 1) * (8 * math.ceil((len(x) + len(y)) / 32) + 64 * len(weights))
-    require_memory(size, f"permutations={permutations} of {len(x) + len(y):,} rows", 'use fewer, or method="cross"')
+    require_memory(
+        size,
+        f"permutations={permutations} of {len(x) + len(y):,} rows",
+        Message("remedy", "use fewer, or `method='cross'`"),
+    )
     splits = relabel(members, separate, x, y, job, permutations, seed)
     if bounded:
         warn_if_degenerate(splits.given_sums(len(x), len(y), weights), terms, x, y, job)
@@ -104,7 +117,7 @@ def _by_normal_limit(terms: Terms, bounded: bool, samples: dict[str, Array], job
     x, y = samples.values()
     x, y, job = without_linear_offset(terms, x, y, job)
     if method == "cross":
-        estimate = normal.cross_estimate(terms, x, y, job, seed)
+        estimate = normal.cross_estimate(terms, x, y, job, alpha, seed)
     else:
         size = paired.check_block_size(None, method, len(x), len(y))
         paired.announce_unused_rows(method, {name: len(sample) for name, sample in samples.items()}, size, True)
@@ -114,8 +127,6 @@ def _by_normal_limit(terms: Terms, bounded: bool, samples: dict[str, Array], job
         warn_if_terms_degenerate(estimate.error, terms, x, y, job)
     if estimate.largest_z <= normal.critical_z(alpha):
         verdict = verdict._replace(threshold=math.inf, pvalue=max(verdict.pvalue, math.nextafter(alpha, 1)))
-        warn(
-            f"with {len(x)} and {len(y)} rows the {method} test can never reject at alpha={alpha}; "
-            'use method="permutation"'
-        )
+        template = "with {m} and {n} rows the {method} test can never reject at {alpha}; use `method='permutation'`"
+        warn(Message("never_rejects", template, m=len(x), n=len(y), method=method, alpha=Argument("alpha", alpha)))
     return verdict

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from credal_fast._arrays.convert import is_dask_array
-from credal_fast._arrays.samples import require_same_order
+from credal_fast._arrays.samples import doubt_about_order, row_labels_of
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
@@ -127,11 +128,11 @@ def certify(
     ) as call:
         m, n = map(len, call.samples)
         require_rows({"source": m, "target": n}, estimator, "hoeffding")
-        require_same_order(losses, "losses", source, "source")
-        require_same_order(target_losses, "target_losses", target, "target")
+        vectors = {"losses": (losses, "source"), "target_losses": (target_losses, "target")}
         if isinstance(confidence, (tuple, list)) and len(confidence) == 2:
-            require_same_order(confidence[0], "confidence[0]", source, "source")
-            require_same_order(confidence[1], "confidence[1]", target, "target")
+            vectors |= {"confidence[0]": (confidence[0], "source"), "confidence[1]": (confidence[1], "target")}
+        labels = {"source": row_labels_of(source), "target": row_labels_of(target)}
+        doubts = [doubt_about_order(values, name, labels[side], side) for name, (values, side) in vectors.items()]
         observed = as_losses(losses, m, options.loss_range, kl)
         labelled = None
         if target_losses is not None:
@@ -139,4 +140,5 @@ def certify(
         space = compared_rows(options, call, confidence)
         shift_job, norm_job = call.job.split(0.9, 0.1)
         bound = options.method.bound(space, observed, options, shift_job)
-        return conclude(bound, space, observed, labelled, options, norm_job)
+        result = conclude(bound, space, observed, labelled, options, norm_job)
+        return replace(result, warnings=(*filter(None, doubts), *result.warnings))

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._arrays.samples import as_samples, as_vector
+from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._risk.certify.api import certify
 from credal_fast._risk.certify.certificate import Certificate
 from credal_fast._risk.losses import as_loss_range, as_losses
+from credal_fast._tables.samples import as_samples
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import math
 
 from credal_fast import bounds
 from credal_fast._backends.protocol import Job
+from credal_fast._messages import Message
 from credal_fast._risk.certify import diagnostics
 from credal_fast._risk.certify.blind_spot import imbalance
 from credal_fast._risk.certify.certificate import Certificate, Status
@@ -23,7 +24,9 @@ def conclude(
     norm, norm_range, norm_notes = _norm(bound, space, losses, options, job)
     unit_norm, slack = float(norm.value) / width, options.slack / width
     if not math.isfinite(2 * (norm.value + unit_norm + slack)):
-        raise ValueError(f"rkhs_norm or slack is too large for loss_range {tuple(scale)}")
+        raise ValueError(
+            Message("out_of_range", "`rkhs_norm` or `slack` is too large for `loss_range` {ends}", ends=tuple(scale))
+        )
 
     def restored(ends: bounds.Interval) -> bounds.Interval:
         return bounds.Interval(scale.restore(ends.lower if options.side == "both" else 0), scale.restore(ends.upper))

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from credal_fast import bounds
+from credal_fast._messages import Message
 from credal_fast._risk.certify.blind_spot import Imbalance
 from credal_fast._risk.certify.methods import Bound, Parts
 from credal_fast._risk.certify.options import CertifyOptions
@@ -28,19 +29,22 @@ _NAMED_COLUMNS = 5
 def uninformative_fit(fit: LossFit, norm: float) -> str | None:
     if fit.explained >= _LEAST_EXPLAINED:
         return None
-    return (
+    template = (
         "The norm fit explains nothing: the features do not predict the source losses better than their mean does. "
-        f"The norm {norm:.3g} therefore says little about the model. Try confidence=, other features or target_losses=."
+        "The norm {norm:.3g} therefore says little about the model. Try `confidence`, other features or "
+        "`target_losses`."
     )
+    return Message("uninformative_fit", template, norm=norm)
 
 
 def blind_spot(imbalance: Imbalance) -> str | None:
     if imbalance.gap <= max(3 * imbalance.error, _SMALL_GAP):
         return None
-    return (
+    return Message(
+        "blind_spot",
         "The target may lie in a blind spot: its rows sit near source rows of high loss, more than the weights "
         "reflect. The fitted norm allows for this only roughly, and the best guess not at all. Label some target rows "
-        "(target_losses=)."
+        "(`target_losses`).",
     )
 
 
@@ -58,9 +62,11 @@ def little_overlap(bound: Bound, m: int, n: int) -> str | None:
             evidence = f"the weights rest on about {1 / squares:.0f} of {m} source rows"
         else:
             return None
-    return (
-        f"Source and target have little overlap: {evidence}. The source says little about the loss where it has no "
-        "rows, so label some target rows (target_losses=)."
+    return Message(
+        "little_overlap",
+        "Source and target have little overlap: {evidence}. The source says little about the loss where it has no "
+        "rows, so label some target rows (`target_losses`).",
+        evidence=evidence,
     )
 
 
@@ -69,14 +75,12 @@ def vacuous(parts: Parts, options: CertifyOptions, audited: bool) -> str:
         "aleatoric": "the loss that was observed",
         "source_sampling": "the sampling error of the source losses; add source rows, or rows more like the target's",
         "target_sampling": "the sampling error of the target; " + ("label more rows" if audited else "add rows"),
-        "shift": "the shift term, the norm times the MMD radius; label some target rows (target_losses=)",
+        "shift": "the shift term, the norm times the MMD radius; label some target rows (`target_losses`)",
         "slack": "the slack",
     }
     largest = max(causes, key=parts._asdict().__getitem__)
-    return (
-        f"The interval is vacuous: its upper end is the top of the loss range, {options.loss_range.high:.6g}. "
-        f"Its largest part is {causes[largest]}."
-    )
+    template = "The interval is vacuous: its upper end is the top of the loss range, {top:.6g}. Its largest part is "
+    return Message("vacuous", f"{template}{causes[largest]}.", top=options.loss_range.high)
 
 
 def unscaled_columns(columns: Sequence[Hashable]) -> str | None:
@@ -90,9 +94,10 @@ def unscaled_columns(columns: Sequence[Hashable]) -> str | None:
 
 
 def rescaled_kernel() -> str:
-    return (
-        "standardize=True has rescaled the kernel that you gave, so rkhs_norm must hold for the result's .kernel. "
-        "To fix the scaling yourself, give the kernel a scale=."
+    return Message(
+        "rescaled_kernel",
+        "`standardize=True` has rescaled the kernel that you gave, so `rkhs_norm` must hold for the result's .kernel. "
+        "To fix the scaling yourself, give the kernel a scale=.",
     )
 
 
@@ -122,4 +127,6 @@ def ball_for_dask() -> str:
 
 
 def no_labels() -> str:
-    return "target_losses holds only NaN, so nothing was audited and the interval is the label-free one."
+    return Message(
+        "no_labels", "`target_losses` holds only NaN, so nothing was audited and the interval is the label-free one."
+    )

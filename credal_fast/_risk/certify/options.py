@@ -10,7 +10,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.device import beside, device_scope
-from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.protocol import Terms
 from credal_fast._call import Call
 from credal_fast._chunked.lazy import LazyRows
@@ -18,11 +18,13 @@ from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import Gaussian, Mixture, as_kernel
 from credal_fast._kernels.holdout import Holdout, hold_out, standardized
 from credal_fast._kernels.ridge import fit_rows
+from credal_fast._messages import Message
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._mmd.mmd import ESTIMATORS
 from credal_fast._risk.certify.methods import METHODS, Method
 from credal_fast._risk.losses import LossRange, as_loss_range
 from credal_fast._risk.norm import as_norm
+from credal_fast._tables.samples import Columns
 
 # A quarter of the range of a probability.
 CONFIDENCE_SIGMA = 0.25
@@ -91,13 +93,13 @@ def check_options(
             "append the confidence to both samples as a last column that your kernel covers"
         )
     if has_target_losses and adapted:
-        raise ValueError(
-            "target_losses cannot audit a model that was adapted on these rows (adapted=True); pass fresh target rows"
-        )
+        template = "`target_losses` cannot audit a model adapted on these rows (`adapted=True`); pass fresh target rows"
+        raise ValueError(Message("adapted_audit", template))
     if max_risk is not None:
         max_risk = scalars.real(max_risk, "max_risk")
         if not loss_range.low <= max_risk <= loss_range.high:
-            raise ValueError(f"max_risk must lie in loss_range {tuple(loss_range)}, got {max_risk}")
+            template = "`max_risk` must lie in `loss_range` {ends}, got {given}"
+            raise ValueError(Message("out_of_range", template, ends=tuple(loss_range), given=max_risk))
     scalars.choice(estimator, "estimator", ESTIMATORS)
     return CertifyOptions(
         kernel,
@@ -118,17 +120,17 @@ def check_options(
 
 def _method(method: str, estimator: str, has_kl: bool, adapted: bool, on_dask: bool) -> str:
     if has_kl:
-        obstacle = "kl: its proof needs a model that never saw the source rows"
+        obstacle = "`kl`: its proof needs a model that never saw the source rows"
     elif adapted:
-        obstacle = "adapted=True: its proof needs a model that never saw the target rows"
+        obstacle = "`adapted=True`: its proof needs a model that never saw the target rows"
     elif estimator in ("linear", "block"):
-        obstacle = f"estimator={estimator!r}: it needs every pair of rows"
+        obstacle = f"`estimator={estimator!r}`: it needs every pair of rows"
     elif on_dask:
         obstacle = "Dask arrays: its search for weights needs the source on one machine"
     else:
         return "reweighted" if method == "auto" else method
     if method == "reweighted":
-        raise ValueError(f'method="reweighted" cannot take {obstacle}; use method="ball"')
+        raise ValueError(Message("no_weights", f"`method='reweighted'` cannot take {obstacle}; use `method='ball'`"))
     return "ball" if method == "auto" else method
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-import textwrap
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from credal_fast._messages import Argument, Message, labelled
 
 if TYPE_CHECKING:
     from credal_fast._risk.certify.certificate import Certificate
@@ -16,9 +18,6 @@ TERM_NAMES = {
     "shift": "shift",
     "slack": "slack",
 }
-
-_WIDTH = 100
-_INDENT = 12
 
 
 def headline(result: Certificate) -> str:
@@ -32,7 +31,8 @@ def headline(result: Certificate) -> str:
     return f"Risk (average loss) on the target: {span} ({result.status})"
 
 
-def summary(result: Certificate) -> str:
+def summary(result: Certificate, worded: Callable[[str], str] = str) -> str:
+    """`worded` lets a front end spell the arguments that the messages name."""
     estimate, source = _number(result, result.estimate), _number(result, result.source_risk)
     parts = (f"{_number(result, value)} {TERM_NAMES[name]}" for name, value in result.terms.items() if value)
     entries = [
@@ -43,11 +43,7 @@ def summary(result: Certificate) -> str:
     if result.decision is not None:
         entries.insert(0, ("Decision", _decision(result)))
     entries += [("Warning", warning) for warning in result.warnings]
-    lines = (
-        textwrap.fill(text, _WIDTH, initial_indent=f"{label}:".ljust(_INDENT), subsequent_indent=" " * _INDENT)
-        for label, text in entries
-    )
-    return "\n".join([headline(result), *lines])
+    return "\n".join([headline(result), *(labelled(label, worded(text)) for label, text in entries)])
 
 
 def _trust(result: Certificate) -> str:
@@ -57,14 +53,15 @@ def _trust(result: Certificate) -> str:
             f"{level} if the {result.rows['labelled_target']} labelled target rows are independent and were picked at "
             "random. It assumes nothing about the shift."
         )
+    norm = Argument("rkhs_norm", float(f"{result.rkhs_norm:.3g}"))
     if result.status == "conditional" and result.norm_refuted:
-        return f"None: it assumes a smoothness (rkhs_norm={result.rkhs_norm:.3g}) that the source losses refute."
+        return Message("trust", "None: it assumes a smoothness ({norm}) that the source losses refute.", norm=norm)
     if result.status == "conditional":
-        return (
-            f"{level} if the rows are independent, equal features mean equal expected loss on source and target, and "
-            f"that loss is as smooth as you said (rkhs_norm={result.rkhs_norm:.3g}). Unlabelled data cannot confirm "
-            "the last two."
+        template = (
+            "{level} if the rows are independent, equal features mean equal expected loss on source and target, and "
+            "that loss is as smooth as you said ({norm}). Unlabelled data cannot confirm the last two."
         )
+        return Message("trust", template, level=level, norm=norm)
     if result.status == "estimated":
         return (
             f"An estimate, not a guarantee. How fast the loss can change with the features (norm "

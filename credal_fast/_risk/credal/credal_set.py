@@ -9,7 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._arrays.samples import Columns, as_vector
+from credal_fast._arrays.samples import as_vector, doubt_about_order, row_labels_of
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job
 from credal_fast._call import Call
@@ -21,6 +21,8 @@ from credal_fast._risk.credal import credal_risk, detection, stress
 from credal_fast._risk.losses import as_loss_range, as_losses
 from credal_fast._risk.norm import FittedNorm, as_norm
 from credal_fast._stored import check_format
+from credal_fast._tables.samples import Columns
+from credal_fast._warnings import warn
 
 _PICKLE_FORMAT = 1
 
@@ -60,6 +62,7 @@ class CredalSet:
     """
 
     __module__ = "credal_fast"
+    _row_labels: Any = None
 
     def __init__(
         self,
@@ -82,6 +85,7 @@ class CredalSet:
         with Call({"source": source}, backend, threads, precision, progress) as call:
             options = backend, threads, precision
             self._adopt(call.samples[0].copy(), radius, kernel, call.columns, np.arange(0), 0.0, options)
+        self._row_labels = row_labels_of(source)
 
     @classmethod
     def from_target(
@@ -114,6 +118,7 @@ class CredalSet:
             ball = cls.__new__(cls)
             options = backend, threads, precision
             ball._adopt(x.copy(), radius, held.kernel, call.columns, held.left_out, plan.delta / 2, options)
+            ball._row_labels = row_labels_of(source)
             return ball
 
     def _adopt(
@@ -216,6 +221,7 @@ class CredalSet:
         target the bounds hold that target's risk at `delta`.
         """
         span = as_loss_range(loss_range)
+        self._check_order(losses)
         values = as_losses(losses, len(self._x), span, kl)
         delta, slack = scalars.probability(delta, "delta"), scalars.non_negative(slack, "slack")
         if delta <= self._radius_delta:
@@ -277,8 +283,13 @@ class CredalSet:
 
     def _extreme(self, losses: Any, search: stress.Search, call: Call) -> stress.Reweighting:
         with call:
+            self._check_order(losses)
             values = as_vector(losses, "losses", len(self._x))
             return stress.extreme(self._terms, self._rows(call.job), values, self._radius, search, call.job)
+
+    def _check_order(self, losses: Any) -> None:
+        if doubt := doubt_about_order(losses, "losses", self._row_labels, "source"):
+            warn(doubt)
 
     def _open(
         self,

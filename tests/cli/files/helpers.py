@@ -1,34 +1,58 @@
-"""A small table, and ways to read a file that also return its warnings."""
+"""A small table, ways to save it, and the direct sum that shows what was read."""
 
-import warnings
+import io
+import zipfile
 
 import numpy as np
 
-from credal_fast._cli.files.container import read_table
-from credal_fast._cli.files.samples import Reading, load_samples
-from credal_fast._cli.files.table import Dialect
-
-NAMES = ("price", "Größe", "count")
+NAMES = ["price", "Größe", "count"]
 VALUES = np.array([[1234.5, 0.25, 1200], [-17.25, 1.5, 3], [99, 2.75, 45000], [5.5, 0.125, 7]])
 CLEAN = "price,Größe,count\n1234.5,0.25,1200\n-17.25,1.5,3\n99,2.75,45000\n5.5,0.125,7\n"
 BODY = CLEAN.split("\n", 1)[1]
 
 
-def noting(function, *args, **kwargs):
-    """The result, and the text of all warnings."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        return function(*args, **kwargs), "\n".join(str(warning.message) for warning in caught)
+class Pipe(io.RawIOBase):
+    """Delivers a few bytes at a time, and cannot seek."""
+
+    def __init__(self, content, step):
+        self.content, self.step = io.BytesIO(content), step
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self.content.readinto(memoryview(buffer)[: self.step])
 
 
-def read(path, **dialect):
-    return noting(read_table, str(path), Dialect(**dialect))
+def direct_mmd2(x, y, sigma):
+    x, y = (np.array(rows, float).reshape(len(rows), -1) for rows in (x, y))
+
+    def mean(a, b):
+        return np.exp(-((a[:, None] - b) ** 2).sum(axis=2) / (2 * sigma**2)).mean()
+
+    return mean(x, x) + mean(y, y) - 2 * mean(x, y)
 
 
-def load(source, target, vectors=None, target_vectors=None, **reading):
-    return noting(load_samples, str(source), str(target), Reading(**reading), vectors, target_vectors)
+def saved(save, *args, **kwargs):
+    stream = io.BytesIO()
+    save(stream, *args, **kwargs)
+    return stream.getvalue()
 
 
-def matrix(table):
-    assert not table.faults
-    return table.take(range(table.width))
+def zipped(files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def workbook(**sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)

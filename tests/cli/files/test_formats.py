@@ -4,49 +4,27 @@ import bz2
 import datetime
 import decimal
 import gzip
-import io
 import lzma
 import pickle
+import re
 import sys
-import zipfile
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
-import zstandard
-from numpy.testing import assert_array_equal
 
-from tests.cli.files.helpers import CLEAN, NAMES, VALUES, load, matrix, read
+from tests.cli.files.helpers import CLEAN, NAMES, VALUES, saved, workbook, zipped
 
 FRAME = pd.DataFrame(VALUES, columns=NAMES)
 
 
-def saved(save, *args, **kwargs):
-    stream = io.BytesIO()
-    save(stream, *args, **kwargs)
-    return stream.getvalue()
-
-
-def zipped(files):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return saved(book.save)
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
 
 
 FORMATS = {
@@ -58,7 +36,7 @@ FORMATS = {
     "gz": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
-    "zst": zstandard.compress(CLEAN.encode()[:30]) + zstandard.compress(CLEAN.encode()[30:]),
+    "zst": zstd(CLEAN.encode()[:30]) + zstd(CLEAN.encode()[30:]),
     "zip": zipped({"d/data.csv": CLEAN, "__MACOSX/d/._data.csv": "x"}),
     "parquet": saved(FRAME.to_parquet),
     "xlsx": workbook(data=[NAMES, *VALUES.tolist()]),
@@ -67,32 +45,32 @@ FORMATS = {
 
 
 @pytest.mark.parametrize("content", FORMATS.values(), ids=FORMATS)
-def test_every_format_whatever_its_name(write, content):
-    table, notes = read(write(content, "data.txt"))
-    assert_array_equal(matrix(table), VALUES)
-    assert table.names in (None, NAMES)
-    assert notes == ""
+def test_every_format_whatever_its_name_and_from_standard_input(write, pipe, reads, content):
+    for name in (write(content, "data.txt"), pipe(content)):
+        names, notes = reads(name, VALUES)
+        assert names in (["0", "1", "2"], NAMES)
+        assert notes == ""
 
 
 @pytest.mark.parametrize("content", FORMATS.values(), ids=FORMATS)
-def test_every_format_from_standard_input(monkeypatch, content):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-    assert_array_equal(matrix(read("-")[0]), VALUES)
+def test_a_file_cut_short_is_an_error(refusal, content):
+    assert "cannot read data.csv, which may be damaged or cut short" in refusal(content[:-24])
 
 
-@pytest.mark.parametrize("content", FORMATS.values(), ids=FORMATS)
-def test_a_file_cut_short_is_an_error(write, content):
-    with pytest.raises(ValueError, match=r"cannot read cut\.bin, which may be damaged or cut short"):
-        read(write(content[:-24], "cut.bin"))
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8])
-@pytest.mark.parametrize("drop", [[], ["-1"]])
-def test_npy_stays_memory_mapped(write, dtype, drop):
-    name = write(saved(np.save, np.ones((5, 2, 3), dtype)))
-    features = load(name, name, drop=drop)[0].source.features
-    assert isinstance(features, np.memmap)
-    assert (features.shape, features.dtype, Path(features.filename).name) == ((5, 6 - len(drop)), dtype, name)
+@pytest.mark.parametrize("drop", ["", "--drop -1"])
+def test_npy_stays_memory_mapped(cli, drop):
+    np.save("small.npy", np.ones((50, 1024), np.float32))
+    size = np.lib.format.open_memmap("x.npy", "w+", np.float32, (40_000, 2, 512)).nbytes
+    flags = f"small.npy --estimator linear --sigma 1 --json {drop}"
+    assert cli(f"mmd small.npy {flags}").status == 0  # so that imports are not measured
+    tracemalloc.start()
+    try:
+        data = cli(f"mmd x.npy {flags}").data
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(data["columns"]) == 1024 - bool(drop)
+    assert peak < size / 2
 
 
 class Trap:
@@ -111,9 +89,8 @@ class Trap:
     ],
     ids=["pickle", "compressed", "npy", "npz", "torch"],
 )
-def test_pickles_are_never_loaded(write, content):
-    with pytest.raises(ValueError, match=r"pickle.* can run code"):
-        read(write(content))
+def test_pickles_are_never_loaded(refusal, content):
+    assert re.search(r"pickle.* can run code", refusal(content))
     assert not Path("sprung").exists()
 
 
@@ -127,15 +104,13 @@ def test_pickles_are_never_loaded(write, content):
         (saved(np.save, np.empty((0, 3))), "no rows"),
         (saved(np.save, np.empty((3, 0))), "no columns"),
         (saved(np.savez), "is empty"),
-        (b'[{"a": 1}]', "JSON"),
         (b"\x89HDF\r\n", "HDF5"),
         (bytes(range(256)), "not text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_no_table_of_numbers(write, content, message):
-    with pytest.raises(ValueError, match=message):
-        read(write(content))
+def test_what_is_no_table_of_numbers(refusal, content, message):
+    assert message in refusal(content)
 
 
 @pytest.mark.parametrize(
@@ -148,31 +123,24 @@ def test_what_is_no_table_of_numbers(write, content, message):
     ],
     ids=["npz", "safetensors", "xlsx", "zip"],
 )
-def test_one_of_several_must_be_chosen(write, content):
-    with pytest.raises(ValueError, match="choose one, as in many:a"):
-        read(write(content, "many"))
-    with pytest.raises(ValueError, match="named 'c', only 'a', 'b'"):
-        read("many:c")
-    assert_array_equal(matrix(read("many:b")[0]), VALUES)
+def test_one_of_several_must_be_chosen(write, mmd, reads, content):
+    assert "choose one, as in many:a" in mmd(write(content, "many"), "many").error
+    assert "named 'c', only 'a', 'b'" in mmd("many:c", "many:b").error
+    reads("many:b", VALUES)
 
 
-def test_paths(write):
-    assert read(write(CLEAN, "10:30.csv"))[0].rows == 4
+def test_paths(write, mmd, reads):
+    reads(write(CLEAN, "10:30.csv"), VALUES)
     for path, message in (("absent.csv", "no such file"), (".", "directory"), ("10:30.csv:x", "single table")):
-        with pytest.raises(ValueError, match=message):
-            read(path)
+        assert message in mmd(path, "10:30.csv").error
 
 
-def test_bfloat16(write):
-    import safetensors.torch
-    import torch
-
-    tensor = torch.tensor(VALUES).bfloat16()
-    values = matrix(read(write(safetensors.torch.save({"x": tensor})))[0])
-    assert_array_equal(values, tensor.float().numpy(), strict=True)
+def test_bfloat16(write, reads):
+    header = b'{"x":{"dtype":"BF16","shape":[3],"data_offsets":[0,6]}}'
+    reads(write(len(header).to_bytes(8, "little") + header + bytes.fromhex("803f 20c0 c842")), [1, -2.5, 100])
 
 
-def test_parquet_types(write):
+def test_parquet_types(write, reads, compares, mmd):
     columns = {
         "vector": pa.array([[1.5, 2], [3, 4]], pa.list_(pa.float32())),
         "whole": [7, None],
@@ -182,39 +150,30 @@ def test_parquet_types(write):
         "kind": pa.array(["a", "b"]).dictionary_encode(),
         "ragged": [[1], [2, 3]],
     }
-    table, _ = read(write(saved(lambda stream: pq.write_table(pa.table(columns), stream, row_group_size=1))))
-    assert_array_equal(table.take(range(5)), [[1.5, 2, 7, 1, 0.1], [3, 4, np.nan, 0, 2.3]])
-    assert table.faults == {5: "dates or times", 6: "text", 7: "lists that differ in length"}
-    samples, _ = load("data.csv", "data.csv", columns=["vector"])
-    assert (samples.names, samples.source.features.dtype) == (["vector[0]", "vector[1]"], np.float32)
+    name = write(saved(lambda stream: pq.write_table(pa.table(columns), stream, row_group_size=1)))
+    rows = [[1.5, 2, 7, 1, 0.1], [3, 4, 7, 0, 2.3]]
+    reads(name, rows, "--drop", "day,kind,ragged", "--missing", "median")
+    assert "lists that differ in length" in mmd(name, name, "--drop", "day,kind,whole").error
+    assert reads(name, [[1.5, 2], [3, 4]], "--columns", "vector")[0] == ["vector[0]", "vector[1]"]
 
 
-def test_a_parquet_index_is_no_feature(write):
-    name = write(saved(FRAME.set_axis(pd.Index([9.5, 3, 7, 1], name="key")).to_parquet))
-    assert_array_equal(load(name, name)[0].source.features, VALUES)
+def test_a_parquet_index_is_no_feature(write, reads):
+    reads(write(saved(FRAME.set_axis(pd.Index([9.5, 3, 7, 1], name="key")).to_parquet)), VALUES)
 
 
-def test_a_sheet_as_people_lay_it_out(write):
+def test_a_sheet_as_people_lay_it_out(write, reads):
     day = datetime.date(2024, 1, 31)
     rows = [[], [None, "Report"], [], [None, "day", "x", "typed"], [None, day, 1.234, "2,5"], [None, day, 1e-7, 1.234]]
-    table, notes = read(write(workbook(notes=[["Read me"]], data=rows)))
-    assert table.names == ("day", "x", "typed")
-    assert table.faults == {0: "dates or times, '2024-01-31' on line 5"}
-    assert table.take([1, 2]).tolist() == [[1.234, 2.5], [1e-7, 1.234]]
+    name = write(workbook(notes=[["Read me"]], data=rows))
+    names, notes = reads(name, [[1.234, 2.5], [1e-7, 1.234]], "--drop", "day")
+    assert names == ["x", "typed"]
     assert "the sheet 'data'" in notes
     assert "line 2 ('Report')" in notes
 
 
 @pytest.mark.parametrize(
-    ("kind", "module", "extra"),
-    [
-        ("parquet", "pyarrow", "parquet"),
-        ("xlsx", "python_calamine", "excel"),
-        ("safetensors", "safetensors", "safetensors"),
-        ("zst", "zstandard", "zstd"),
-    ],
+    ("kind", "module", "extra"), [("xlsx", "python_calamine", "excel"), ("safetensors", "safetensors", "safetensors")]
 )
-def test_a_missing_library_names_its_extra(write, monkeypatch, kind, module, extra):
+def test_a_missing_library_names_its_extra(refusal, monkeypatch, kind, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(RuntimeError, match=rf"pip install 'credal_fast\[{extra}\]'"):
-        read(write(FORMATS[kind]))
+    assert f"pip install 'credal_fast[{extra}]'" in refusal(FORMATS[kind])

@@ -1,7 +1,7 @@
 """Dot-product kernels through BLAS, in the samples' own precision.
 
 The engine computes these kernels in float64 whatever the input, to keep its promise of accuracy. On wide float32 rows
-that is half the rate of the tools that these adapters replace, so there they multiply as those tools do.
+that is half the rate of scikit-learn and torchmetrics, so the stand-ins for those use these functions instead.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from credal_fast._arrays.convert import Array, is_tensor
-from credal_fast.compat._matrices import dense, is_sparse, require_finite
+from credal_fast._arrays.matrices import dense, is_sparse, require_finite
+from credal_fast._arrays.power import whole_power
 
 _WIDEST_FOR_ENGINE = 32  # up to here the product costs less than the passes over its result, which the engine fuses
 _HIGHEST_DEGREE = 1024
@@ -42,7 +43,7 @@ def _sparse_product(x: Any, y: Any) -> Array:
     right = y.T.tocsr()
     if x.shape[0] * y.shape[0] + int(np.diff(right.indptr)[x.indices].sum()) < _COMPILED_WORK:
         return dense(x @ right)
-    from credal_fast.compat._scatter import dense_product
+    from credal_fast._backends.numba.sparse import dense_product
 
     return dense_product(x, right)
 
@@ -58,7 +59,7 @@ def polynomial_matrix(x: Any, y: Any, degree: float, gamma: float, coef0: float)
             strip += coef0
             if not degree.is_integer() and strip.min() < 0:
                 raise ValueError(f"degree={degree} is not whole, and gamma <x, y> + coef0 is negative for some rows")
-            strip[...] = _power(strip, int(degree)) if degree.is_integer() else strip**degree
+            strip[...] = whole_power(strip, int(degree)) if degree.is_integer() else strip**degree
             _require_representable(strip)
     return matrix
 
@@ -87,7 +88,7 @@ def subset_mmd2(x: Any, y: Any, draws: list[list[Array]], degree: int, gamma: fl
         members = [torch.from_numpy(own).to(x.device) for own in members]
 
     def sums(left: int, right: int) -> Any:
-        values = _power((x, y)[left] @ (x, y)[right].T * gamma + coef0, degree)
+        values = whole_power((x, y)[left] @ (x, y)[right].T * gamma + coef0, degree)
         values = values.double() if tensors else values.astype(np.float64)
         total = (members[left] @ values * members[right]).sum(1)
         return total - members[left] @ values.diagonal() if left == right else total
@@ -100,7 +101,7 @@ def _array_sum(pairs: list[_Pair], degree: int, gamma: float, coef0: float) -> A
     total = np.float64(0)
     with np.errstate(over="ignore", invalid="ignore"):
         for a, b, skip_own, weight in pairs:
-            values = _power(a @ b.T * gamma + coef0, degree)
+            values = whole_power(a @ b.T * gamma + coef0, degree)
             if skip_own:
                 np.fill_diagonal(values, 0)
             total += weight * values.sum(1).sum(dtype=np.float64)
@@ -125,16 +126,6 @@ def _blocks(sample: Any, size: int) -> list[Any]:
     if sample.shape[0] <= size:
         return [sample]
     return list(sample.split(size)) if is_tensor(sample) else np.split(sample, range(size, len(sample), size))
-
-
-def _power(base: Any, degree: int) -> Any:
-    """By squaring, since NumPy's general power is many times slower."""
-    if degree == 1:
-        return base
-    square = _power(base * base, degree // 2)
-    if degree % 2:
-        square *= base
-    return square
 
 
 def _require_representable(values: Array) -> None:

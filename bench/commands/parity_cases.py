@@ -1,4 +1,4 @@
-"""Each adapter beside the tool it replaces, on the same random input. bench/parity.py runs these."""
+"""Each adapter beside the tool it replaces, on the same random input. `python -m bench parity` runs these."""
 
 from __future__ import annotations
 

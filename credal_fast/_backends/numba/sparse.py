@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._backends.numba.jit import Entry
-from credal_fast._backends.numba.threads import run_tasks
+from credal_fast._backends.numba.backend import NumbaBackend
+from credal_fast._backends.numba.jit import compiled
+from credal_fast._backends.numba.threads import run_in_order
 from credal_fast._backends.protocol import Job
-from credal_fast._backends.select import select_backend
 
 _STRIP_ROWS = 256
 
 
-@Entry
-def _add_rows(left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], top: int, out: Array) -> None:
+@compiled()
+def _add_rows(out: Array, left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], top: int) -> None:
     (starts, columns, values), (right_starts, right_columns, right_values) = left, right
     for i in range(len(out)):
         row = out[i]
@@ -38,9 +38,8 @@ def dense_product(left: Any, right: Any) -> Array:
     product = np.empty((left.shape[0], right.shape[1]), left.dtype)
 
     def fill(top: int) -> None:
-        _add_rows(left.dtype, *parts, top, product[top : top + _STRIP_ROWS])
+        _add_rows(product[top : top + _STRIP_ROWS], *parts, top)
 
-    fill(0)  # compiles on the calling thread, where Ctrl-C can stop it
-    if others := range(_STRIP_ROWS, len(product), _STRIP_ROWS):
-        run_tasks(others, len(others), lambda _: fill, lambda *_: None, Job(select_backend("numba"), left.dtype))
+    tops, job = range(0, len(product), _STRIP_ROWS), Job(NumbaBackend(), left.dtype)
+    run_in_order(fill, lambda top, nothing: None, tops, len(tops), 2.0 * _STRIP_ROWS * product.shape[1], job)
     return product

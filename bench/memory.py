@@ -9,6 +9,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+# Below this, the allocator's granularity would decide a ratio.
+_SMALLEST_BYTES = 1e6
+
 
 def watch() -> Callable[[], int | None]:
     """A function that gives the peak since now, in bytes above the present level, or None if the system cannot tell."""
@@ -30,6 +33,11 @@ def watch() -> Callable[[], int | None]:
         return lambda: None
     before = _high_water_mark()
     return lambda: max(0, _high_water_mark() - before)
+
+
+def growth(small: int, large: int) -> float:
+    """The ratio of two peaks."""
+    return max(large, _SMALLEST_BYTES) / max(small, _SMALLEST_BYTES)
 
 
 def _high_water_mark() -> int:

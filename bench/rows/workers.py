@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
 import credal_fast as cf
-from bench.baselines import Array
-from bench.contests import THREADS, mmd2, samples
-from bench.timing import Contest
+from bench.baselines import Array, samples
+from bench.rows import THREADS, Contest, Row, mmd2
 
-ROWS, WIDTH, CHUNK_ROWS = 50_000, 64, 10_000
+WIDTH, CHUNK_ROWS = 64, 10_000
 
 
 def on_a_new_cluster(stack: ExitStack, *arrays: Array) -> list[Any]:
@@ -38,9 +36,9 @@ def on_a_new_cluster(stack: ExitStack, *arrays: Array) -> list[Any]:
     return held
 
 
-def one_thread_workers() -> Contest:
+def one_thread_workers(rows: int) -> Contest:
     """Even an idle cluster takes a few percent of the cores, so it starts after the local threads are timed."""
-    x, y, sigma = samples(ROWS, WIDTH)
+    x, y, sigma = samples(rows, WIDTH)
     call, stack = partial(mmd2, kernel=cf.Gaussian(sigma)), ExitStack()
     held = cache(lambda: on_a_new_cluster(stack, x, y))
 
@@ -48,9 +46,9 @@ def one_thread_workers() -> Contest:
         return call(*held(), threads=None)
 
     rivals = {"local threads": partial(call, x, y)}
-    return Contest(ours, rivals, 0.8, tolerance=1e-6, rivals_first=True, close=stack.close)
+    return Contest(ours, rivals, tolerance=1e-6, rivals_first=True, close=stack.close)
 
 
-CONTESTS: dict[str, Callable[[], Contest]] = (
-    {"Dask, two one-thread workers, 50,000 vs 50,000, d = 64": one_thread_workers} if find_spec("distributed") else {}
-)
+ROWS = [Row("Dask, two one-thread workers, {rows:,} vs {rows:,}, d = 64", one_thread_workers, 50_000, 0.8)]
+if not find_spec("distributed"):
+    ROWS = []

@@ -8,29 +8,27 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 import credal_fast as cf
-from bench import contests
-from bench.baselines import Array
-from bench.timing import Contest
+from bench.baselines import Array, samples
+from bench.rows import OPTIONS, THREADS, Contest, Row, mmd2
 
 ALIBI_PYTHON = os.environ.get("CREDAL_FAST_ALIBI_PYTHON")
 
 
 def ours(x: Array, y: Array, permutations: int, **options: Any) -> float:
-    common = {"seed": 0, "threads": contests.THREADS, "progress": False, "backend": "cpp"}
-    return cf.mmd_test(x, y, permutations=permutations, **common, **options).statistic
+    return cf.mmd_test(x, y, permutations=permutations, seed=0, **OPTIONS, **options).statistic
 
 
 def dense_torch(x: Array, y: Array, sigma: float, permutations: int) -> float:
     """For equal sizes: K from one product and an exp in place, and then one product with all vectors of signs."""
+    import torch
+
     n, gamma = len(x), 0.5 / sigma**2
     z = torch.from_numpy(np.concatenate([x, y]))
     norms = -gamma * (z * z).sum(1, keepdim=True)
@@ -49,8 +47,8 @@ class Alibi:
     def __init__(self, x: Array, y: Array, sigma: float, permutations: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             np.savez(path := Path(folder) / "samples.npz", x=x, y=y)
-            arguments = ALIBI_PYTHON, Path(__file__).with_name("alibi_worker.py"), path, sigma, permutations
-            command = list(map(str, (*arguments, contests.THREADS)))
+            arguments = ALIBI_PYTHON, Path(__file__).parents[1] / "alibi_worker.py", path, sigma, permutations
+            command = list(map(str, (*arguments, THREADS)))
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             self._answer()
 
@@ -68,29 +66,39 @@ class Alibi:
         self._process.communicate()
 
 
-def against_dense_torch() -> Contest:
-    x, y, sigma = contests.samples(4000, 32)
+def against_dense_torch(rows: int) -> Contest:
+    x, y, sigma = samples(rows, 32)
     rival = partial(dense_torch, x, y, sigma, 999)
-    return Contest(partial(ours, x, y, 999, kernel=cf.Gaussian(sigma)), {"dense torch": rival}, 3.0)
+    return Contest(partial(ours, x, y, 999, kernel=cf.Gaussian(sigma)), {"dense torch": rival})
 
 
-def against_alibi() -> Contest:
-    x, y, sigma = contests.samples(1000, 32)
+def against_alibi(rows: int) -> Contest:
+    x, y, sigma = samples(rows, 32)
     rival = Alibi(x, y, sigma, 1000)
-    return Contest(
-        partial(ours, x, y, 1000, kernel=cf.Gaussian(sigma)), {"alibi-detect": rival}, 300.0, close=rival.close
-    )
+    return Contest(partial(ours, x, y, 1000, kernel=cf.Gaussian(sigma)), {"alibi-detect": rival}, close=rival.close)
 
 
 def fuse(rows: int) -> Contest:
     """Both sides choose their bandwidths. At a ratio of 1, 20 kernels cost 20 tests."""
-    x, y, _ = contests.samples(rows, 32)
+    x, y, _ = samples(rows, 32)
     single = partial(ours, x, y, 999)
-    return Contest(partial(single, method="fuse"), {"one permutation test": single}, 1.0, tolerance=None, work=20.0)
+    return Contest(partial(single, method="fuse"), {"one permutation test": single}, tolerance=None, work=20.0)
 
 
-CONTESTS: dict[str, Callable[[], Contest]] = {
-    "Permutation test against dense torch, 4,000 vs 4,000": against_dense_torch,
-    **({"Permutation test against alibi-detect, 1,000 vs 1,000": against_alibi} if ALIBI_PYTHON else {}),
-    **{f"MMD-FUSE per kernel, {rows:,} vs {rows:,}": partial(fuse, rows) for rows in (1000, 4000)},
-}
+def large_test(rows: int) -> Contest:
+    """The bandwidth's fit is included."""
+    x, y, _ = samples(rows, 16)
+
+    def verify(result: Any) -> None:
+        np.testing.assert_allclose(result.statistic, mmd2(x, y, kernel=result.kernel), rtol=0, atol=1e-6)
+
+    return Contest(partial(cf.mmd_test, x, y, permutations=199, seed=0, **OPTIONS), {}, verify=verify)
+
+
+ROWS = [
+    Row("Permutation test against dense torch, {rows:,} vs {rows:,}", against_dense_torch, 4000, 3.0),
+    *(Row("MMD-FUSE per kernel, {rows:,} vs {rows:,}", fuse, rows, 1.0) for rows in (1000, 4000)),
+    Row("Memory of a permutation test, {rows:,} vs {rows:,}", large_test, 50_000, memory=200e6, growth=15),
+]
+if ALIBI_PYTHON:
+    ROWS.append(Row("Permutation test against alibi-detect, {rows:,} vs {rows:,}", against_alibi, 1000, 300.0))

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.matrices import dense, require_finite
 from credal_fast._kernels.families import Gaussian, Laplacian
 from credal_fast._kernels.gram import gram
-from credal_fast.compat._matrices import dense, require_finite
 
 _ALWAYS_DENSE_WIDTH = 128
 _SHARED_PAIRS = 1 / 256  # a shared entry costs about as much as this many dense ones

@@ -1,0 +1,1 @@
+"""The subcommands of `python -m bench`, which bench/cli.py lists."""

@@ -1,0 +1,49 @@
+"""The library's messages in the command line's terms. Only a message's fields change, never a user's own text."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from credal_fast._messages import Argument, Message
+
+SAMPLES = {
+    "X": "the source",
+    "source": "the source",
+    "Y": "the target",
+    "target": "the target",
+    "reference": "the reference",
+    "current": "the current data",
+    "batch": "the stream",
+}
+
+TEMPLATES = {
+    "rescaled_kernel": (
+        "`standardize` has rescaled the kernel, so `rkhs_norm` must hold for the kernel in the result. To fix the "
+        "scaling yourself, scale the columns in the files."
+    ),
+}
+"""By a message's kind, for advice that differs on the command line."""
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def worded(message: str, flags: Container[str]) -> str:
+    """`flags` has the names of the arguments that this command has a flag for."""
+
+    def spell(argument: Argument) -> str:
+        name, value = argument.name, argument.value
+        if name in SAMPLES:
+            return SAMPLES[name]
+        if name not in flags:
+            return str(argument)
+        if value is None:
+            return f"no {flag(name)}"
+        if value is False:
+            return flag(f"no_{name}")
+        return flag(name) if value is ... or value is True else f"{flag(name)} {argument.shown}"
+
+    if not isinstance(message, Message):
+        return message
+    return Message(message.kind, TEMPLATES.get(message.kind, message.template), **message.fields).worded(spell)

@@ -1,0 +1,1 @@
+"""From frames and arrays to matrices of numbers whose columns line up."""
