@@ -20,7 +20,7 @@ _SPREAD_RATIO = 10
 def load(
     args: argparse.Namespace,
     *,
-    standardized: bool,
+    standardized: bool = True,
     source_vectors: Mapping[str, VectorSource] | None = None,
     target_vectors: Mapping[str, VectorSource] | None = None,
 ) -> Samples:

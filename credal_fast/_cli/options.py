@@ -48,7 +48,9 @@ _separator = _checked(
 )
 
 
-def add_files(parser: argparse.ArgumentParser, first: str = "source", second: str = "target") -> None:
+def add_files(
+    parser: argparse.ArgumentParser, first: str = "source", second: str = "target", missing: str = "error"
+) -> None:
     """Two files, found as `args.source` and `args.target` whatever the help calls them, and how to read them."""
     formats = ".npy, .npz, CSV, TSV, Parquet, Excel or safetensors; FILE:NAME picks an array or sheet; - is stdin"
     parser.add_argument("source", metavar=first.upper(), type=Input, help=formats)
@@ -60,7 +62,7 @@ def add_files(parser: argparse.ArgumentParser, first: str = "source", second: st
     group.add_argument(
         "--missing",
         choices=MISSING_POLICIES,
-        default="error",
+        default=missing,
         help=f"on a missing value: stop (default), drop its row, or fill in the {first}'s median",
     )
     group.add_argument("--header", choices=("yes", "no"), help="whether there is a row of names (default: detected)")
@@ -102,6 +104,11 @@ def add_computation(parser: argparse.ArgumentParser) -> None:
 def reading(args: argparse.Namespace) -> Reading:
     header = None if args.header is None else args.header == "yes"
     return Reading(args.columns, args.drop, args.missing, Dialect(header, args.separator, args.decimal, args.encoding))
+
+
+def missing(args: argparse.Namespace) -> str:
+    """The library's `missing`. The other remedies are applied while reading."""
+    return "indicator" if args.missing == "indicator" else "error"
 
 
 def kernel(args: argparse.Namespace) -> Kernel:

@@ -28,6 +28,12 @@ class VectorSource(NamedTuple):
     allow_missing: bool = False
     allow_draws: bool = False
     """Whether an array of (draws, rows) will do."""
+    allow_text: bool = False
+    """Whether text or dates will do. They come as an array of `str`, with None for a missing value."""
+    allow_absent: bool = False
+    """Whether the sample may lack the column."""
+    allow_several: bool = False
+    """Whether several columns will do. They come as an array of (columns, rows)."""
 
 
 class Vector(NamedTuple):
