@@ -106,6 +106,10 @@ class Groups(NamedTuple):
         distinct, sizes = np.unique(labels[order], return_counts=True)
         return distinct, cls(sizes, order)
 
+    def without(self, rows: Array) -> Groups:
+        """Those of the sample that is left when these rows are deleted. The order must take every row."""
+        return Groups.of_labels(np.delete(self.labels()[np.argsort(self.order)], rows))[1]
+
     def labels(self) -> Array:
         """The group of each row that is taken, in the order of taking."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)

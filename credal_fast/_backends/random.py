@@ -25,6 +25,7 @@ class Stream(IntEnum):
     BANDWIDTH_DIRECTION = 2
     BANDWIDTH_ROWS = 3
     POOLED_ROWS = 4
+    THINNED_GROUPS = 5
     HOLDOUT_ROWS = 10
     RIDGE_ROWS = 11
     LOSS_FOLDS = 12

@@ -17,8 +17,10 @@ from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, linear_offset, require_pairs, within
 from credal_fast._mmd.interval import MMDInterval
+from credal_fast._mmd.two_sample.dependent import read_groups
 from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test
+from credal_fast._mmd.two_sample.units import Bins
 from credal_fast._stored import check_format
 from credal_fast._tables.samples import Columns
 
@@ -164,6 +166,8 @@ class Reference:
         permutations: int = 999,
         alpha: float = 0.05,
         seed: int | None = None,
+        bins: Bins = "auto",
+        groups: tuple[Any, Any] | None = None,
         backend: str | None = None,
         threads: int | None = None,
         precision: str | None = None,
@@ -173,14 +177,18 @@ class Reference:
 
         An automatic bandwidth was fitted on the rows `left_out`, which the test does not see, so it stays exact. "fuse"
         and "agg" try ten bandwidths in its place, unless the kernel is a `Mixture`. Permutations mix the two samples,
-        so they cost O((m + n)²). The level holds for each batch, not for all batches at once.
+        so they cost O((m + n)²). The level holds for each batch, not for all batches at once. The first of `groups`
+        has a label for each row that the reference was made from.
         """
-        options, kernel = check_options(method, permutations, alpha, seed), self._kernel
+        options, kernel = check_options(method, permutations, alpha, seed, bins), self._kernel
         if method in GRID_METHODS and len(self._left_out) and isinstance(kernel, RadialKernel):
             kernel = kernel._replace(sigma=None)
         with self._open(Y, backend, threads, precision, progress) as call:
             samples = {"the reference": self._rows(call.job), "Y": call.samples[0]}
-            return run_test(samples, kernel, self._columns, call.job, options)
+            rows = [len(self) + len(self._left_out), len(call.samples[0])]
+            if grouped := read_groups(groups, {"the reference": None, "Y": Y}, rows):
+                grouped[0] = grouped[0].without(self._left_out)
+            return run_test(samples, kernel, self._columns, call.job, options, grouped)
 
     def _open(
         self, Y: Any, backend: str | None, threads: int | None, precision: str | None, progress: Progress

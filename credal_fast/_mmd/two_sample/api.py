@@ -11,9 +11,11 @@ from credal_fast._chunked.lazy import pooled
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.holdout import standardized
+from credal_fast._mmd.two_sample.dependent import read_groups
 from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
 from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.run import GRID_METHODS, check_options, run_test, storage_for
+from credal_fast._mmd.two_sample.units import Bins
 
 
 def mmd_test(
@@ -25,6 +27,8 @@ def mmd_test(
     permutations: int = 999,
     alpha: float = 0.05,
     seed: int | None = None,
+    bins: Bins = "auto",
+    groups: tuple[Any, Any] | None = None,
     standardize: bool | None = None,
     backend: str = "auto",
     threads: int | None = None,
@@ -49,6 +53,14 @@ def mmd_test(
         The level.
     seed : int, optional
         By default a fresh one, which the result records. A seed gives the same permutations on every backend.
+    bins : "auto", int or None
+        Each sample's rows go at random into bins of one size, which are permuted whole. That changes neither the
+        statistic nor the level, and makes permutations nearly free. A number says how many bins the smaller sample
+        fills at least; None permutes single rows. "auto" takes about 256 bins in all, from 2,049 rows on.
+    groups : (labels of X's rows, labels of Y's rows), optional
+        For rows that depend on one another within a group, such as a user or a day. Whole groups are permuted, and
+        `bins` then holds groups. No label may be in both samples. If the groups' sizes differ between the samples,
+        they are thinned at random to one size, with a warning.
     standardize : bool, optional
         Divide each column by its spread in the pooled rows.
 
@@ -63,10 +75,11 @@ def mmd_test(
     >>> result.pvalue, result.reject
     (0.01, True)
     """
-    options = check_options(method, permutations, alpha, seed)
+    options = check_options(method, permutations, alpha, seed, bins)
     kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
     with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage_for(method)) as call:
         x, y = call.samples
         if standardize is not None and scalars.flag(standardize, "standardize"):
             kernel = standardized(kernel, pooled(x, y), call.columns)  # pooled, so that permutations stay exact
-        return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options)
+        grouped = read_groups(groups, {"X": X, "Y": Y}, [len(x), len(y)])
+        return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options, grouped)

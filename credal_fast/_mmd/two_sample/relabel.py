@@ -2,7 +2,8 @@
 
 The rows are shuffled first. Under the null hypothesis the given labels are then one more uniform label vector,
 independent of the matrix that the backend sees, and go through the same arithmetic. So the test is exact whatever the
-rounding, as long as everything else depends on the B + 1 vectors symmetrically.
+rounding, as long as everything else depends on the B + 1 vectors symmetrically. Rows that are read from a
+file stay where they lie, and there the tolerance for ties covers the rounding.
 """
 
 from __future__ import annotations
@@ -11,11 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
-from credal_fast._backends.protocol import Job, Terms
-from credal_fast._backends.random import Stream
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.spans import spans
+from credal_fast._backends.protocol import Groups, Job, LabelSums, Term, Terms
+from credal_fast._chunked.lazy import CHUNK_BYTES, LazyRows, is_mapped, pooled
+from credal_fast._messages import Message
 from credal_fast._mmd.exact import SelfSums, Sums, without_linear_offset
 from credal_fast._mmd.two_sample import probe
+from credal_fast._mmd.two_sample.units import Units, of_rows
 
 # Splits that tie in exact arithmetic come out within this many times rms(k) * (1/m + 1/n) of each other. The null's
 # standard deviation is about 1.4 * rms(centred k) * (1/m + 1/n), so their ratio does not depend on the sizes.
@@ -31,6 +37,9 @@ _LARGEST_SHARE = 0.01
 _FEW_ROWS = 128
 # Kernel values below this have squares that underflow in float32.
 _SMALLEST_FLOAT32_RMS = 1e-12
+
+_DOT = (Term("polynomial", shape=1),)
+_MARKS_AT_ONCE = 1 << 18
 
 
 class Splits(NamedTuple):
@@ -53,49 +62,104 @@ class Splits(NamedTuple):
         return Sums(small, large, cross) if m <= n else Sums(large, small, cross)
 
 
-def relabel(terms: Terms, separate: bool, x: Array, y: Array, job: Job, permutations: int, seed: int) -> Splits:
-    """With `separate`, each term is a kernel of its own. Both samples have at least 2 rows."""
-    # Ones mark the smaller sample: the sum within the other comes from a difference, which must not be small.
-    small, large = (x, y) if len(x) <= len(y) else (y, x)
-    rows, ones = len(x) + len(y), len(small)
-    order = to_host(job.backend.permutation(rows, seed, Stream.POOLED_ROWS))
-    z = np.concatenate([small, large])[order]
-    z, _, job = without_linear_offset(terms, z, z[:0], job)
-    if rows <= _FEW_ROWS:
+def relabel(
+    terms: Terms, separate: bool, x: Array, y: Array, job: Job, permutations: int, seed: int, units: Units | None = None
+) -> Splits:
+    """With `separate`, each term is a kernel of its own. Both samples have at least 2 rows. Bins are the default."""
+    units = units or of_rows(len(x), len(y), "auto", seed, job)
+    samples = [x, y] if units.marks_x else [y, x]
+    if not units.single_rows and not all(map(_is_in_memory, samples)):
+        *samples, job = without_linear_offset(terms, samples[0], samples[1], job)
+        z, groups = pooled(*samples), units.groups
+    else:
+        z, groups = _shuffled(samples, units.groups.order), Groups(units.groups.sizes)
+        z, _, job = without_linear_offset(terms, z, z[:0], job)
+        samples, job = [z], job._replace(averaged=not units.single_rows)
+    if len(z) <= _FEW_ROWS:
         job = job._replace(dtype=FLOAT64)
-    labels_job, sums_job = job.split(100, rows)
-    labels = np.column_stack(
-        [_packed(order < ones), job.backend.random_labels(rows, ones, permutations, seed, labels_job)]
-    )
-    splits = _splits(terms, separate, z, ones, labels, sums_job)
+    labels_job, sums_job = job.split(100 * len(units.given), len(z) ** 2)
+    labels = units.labels(permutations, seed, labels_job)
+
+    def compute(terms: Terms, job: Job) -> Splits:
+        repeats = job.dtype == FLOAT32 and probe.often_repeat(probe.some_values(terms, samples, job))
+        if units.single_rows:
+            ones = np.full(labels.shape[1], units.given.sum())
+            return _splits(job.backend.label_sums(terms, separate, z, labels, job), ones, len(z), job.dtype, repeats)
+        job = job._replace(averaged=job.averaged and not repeats)
+        sums = job.backend.group_sums(terms, z, groups, None, None, job, separate=separate, squares=True)
+        return splits_of_bins(sums.pairs, sums.squares, units, labels, job, repeats)
+
+    splits = compute(terms, sums_job)
     if job.dtype == FLOAT32:
         blurred = splits.tolerance[:, 0] > _LARGEST_SHARE * splits.mmd2.std(axis=1)
         again = np.flatnonzero(blurred | (splits.rms[:, 0] < _SMALLEST_FLOAT32_RMS))
         if len(again):
             chosen = tuple(terms[index] for index in again) if separate else terms
-            sharper = _splits(chosen, separate, z, ones, labels, sums_job._replace(dtype=FLOAT64))
-            for whole, part in zip(splits, sharper, strict=True):
+            for whole, part in zip(splits, compute(chosen, sums_job._replace(dtype=FLOAT64)), strict=True):
                 whole[again] = part
     return splits
 
 
-def _packed(bits: Array) -> Array:
-    padded = np.zeros(-(-len(bits) // 32) * 32, dtype=bool)
-    padded[: len(bits)] = bits
-    return np.packbits(padded, bitorder="little").view("<u4").astype(np.uint32)
+def splits_of_bins(
+    pairs: Array, squares: Array, units: Units, labels: Array, job: Job, repeats: bool = False
+) -> Splits:
+    """From symmetric sums over the pairs i ≠ j between the runs of `units`, of shape (kernels, runs, runs).
+
+    `labels` are `units.labels`. `squares` holds each kernel's Σk², or zeros. `job.dtype` is what the sums were computed
+    in, and `repeats` says whether kernel values often repeat.
+    """
+    kernels, count, moving = len(pairs), labels.shape[1], len(units.given)
+    within, marginal, ones = np.empty((kernels, count)), np.empty((kernels, count)), np.empty(count)
+    wide = job._replace(dtype=FLOAT64, report=None)
+    with np.errstate(over="ignore", invalid="ignore"):  # checked below
+        row_sums = pairs.sum(axis=2)
+        for span in spans(count, max(1, _MARKS_AT_ONCE // moving)):
+            words = np.ascontiguousarray(labels[:, span].T, "<u4").view(np.uint8)
+            marks = np.empty((len(words), pairs.shape[1]))
+            marks[:, :moving] = np.unpackbits(words, axis=1, count=moving, bitorder="little")
+            marks[:, moving:] = units.fixed
+            ones[span], products = np.einsum("ba,a->b", marks, units.groups.sizes.astype(FLOAT64)), np.empty_like(marks)
+            for k in range(kernels):
+                job.backend.gram(_DOT, marks, pairs[k], products, wide)  # unlike BLAS, the same on any thread count
+                within[k, span] = np.multiply(products, marks, out=products).sum(axis=1)
+                marginal[k, span] = np.multiply(marks, row_sums[k], out=products).sum(axis=1)
+        sums = LabelSums(within, marginal, row_sums.sum(axis=1), squares)
+    if not all(np.isfinite(part).all() for part in sums):
+        raise ValueError("the kernel values overflow float64; rescale the data")
+    return _splits(sums, ones, int(units.groups.sizes.sum()), job.dtype, repeats)
 
 
-def _splits(terms: Terms, separate: bool, z: Array, ones: int, labels: Array, job: Job) -> Splits:
-    sums = job.backend.label_sums(terms, separate, z, labels, job)
-    zeros, pairs = len(z) - ones, len(z) * (len(z) - 1)
+def _is_in_memory(sample: Array) -> bool:
+    return not isinstance(sample, LazyRows) or (sample.direct is not None and not is_mapped(sample.direct))
+
+
+def _shuffled(samples: list[Array], order: Array | None) -> Array:
+    """The pooled rows in this order."""
+    if any(map(is_on_device, samples)):
+        return np.concatenate(samples)[order]
+    (m, width), n, dtype = samples[0].shape, len(samples[1]), np.result_type(*(sample.dtype for sample in samples))
+    remedy = Message("remedy", "`method='block'` reads them a chunk at a time, and so do bins of a memory map")
+    require_memory((m + n) * width * dtype.itemsize, f"pooling {m:,} and {n:,} rows", remedy)
+    z, places = np.empty((m + n, width), dtype), np.empty(m + n, np.int64)
+    places[order] = np.arange(m + n)
+    for sample, own in zip(samples, np.split(places, [m]), strict=True):
+        for span in spans(len(sample), max(1, CHUNK_BYTES // z[0].nbytes)):
+            z[own[span]] = sample[span]
+    return z
+
+
+def _splits(sums: LabelSums, ones: Array, rows: int, dtype: np.dtype, repeats: bool) -> Splits:
+    """`ones` counts the marked rows of each split."""
+    ones = ones.astype(FLOAT64)
+    zeros, pairs = rows - ones, rows * (rows - 1)
     total = sums.total[:, None]
     across = sums.marginal - sums.within
     small = sums.within / (ones * (ones - 1))
     large = (total - sums.marginal - across) / (zeros * (zeros - 1))
     cross = across / (ones * zeros)
-    rounding = _TIE[job.dtype] * (1 / ones + 1 / zeros) + _SUM_ROUNDING
-    if job.dtype == FLOAT32 and probe.often_repeat(probe.some_values(terms, [z], job)):
-        rounding += _REPEATED_ROUNDING * ones**0.5 / len(z)
+    rounding = _TIE[dtype] * (1 / ones + 1 / zeros).max() + _SUM_ROUNDING
+    if repeats:
+        rounding += _REPEATED_ROUNDING * ones.max() ** 0.5 / rows
     rms = np.maximum(np.sqrt(sums.squares[:, None] / pairs), np.abs(total) / pairs)  # the squares may have underflowed
-    means = np.column_stack([small[:, 0], large[:, 0], cross[:, 0]])
-    return Splits((small - cross) + (large - cross), rounding * rms, rms, means)
+    own = (small[:, 0], large[:, 0]) if ones[0] <= zeros[0] else (large[:, 0], small[:, 0])
+    return Splits((small - cross) + (large - cross), rounding * rms, rms, np.column_stack([*own, cross[:, 0]]))
