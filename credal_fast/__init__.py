@@ -10,6 +10,15 @@ precision : "float64" or "float32", optional
     "float32" rounds the input to float32 first.
 progress : bool or callable, optional
     By default a bar appears after two seconds on a terminal. A callable gets the fraction done.
+
+A sample has a row for each observation: an array, a tensor, a sparse matrix, or a pandas, polars or Arrow table. Tables
+may have categories and vectors, and their columns are matched by name. Whatever compares or stores samples also takes:
+
+standardize : bool, optional
+    Divide each column by its spread, so that all have an equal say. By default only a table with categories is, unless
+    the kernel has a `scale` of its own. The result's kernel has the divisors.
+missing : "error" or "indicator"
+    "indicator" fills a missing number with the median, and also compares whether it was missing.
 """
 
 from pkgutil import extend_path as _extend_path

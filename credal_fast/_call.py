@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any
 
@@ -17,7 +17,7 @@ from credal_fast._backends.protocol import Job
 from credal_fast._backends.select import select_backend
 from credal_fast._chunked.backend import over_chunks
 from credal_fast._chunked.storage import Storage
-from credal_fast._tables.samples import Columns, as_samples
+from credal_fast._tables.samples import Columns, TableOptions, as_samples
 
 _MAX_THREADS = 1024
 
@@ -30,6 +30,8 @@ class Call:
     `samples` maps argument names to values. `columns` is for samples that must line up with an earlier one, and
     `stored` is that sample, which they must share a device with. With a `storage` beyond memory, a large sample comes
     as `LazyRows`, and the job's backend reads it a chunk at a time.
+
+    `missing` is the user's argument, where there is one. It and the last three arguments are as in `TableOptions`.
 
     Attributes: `samples` (finite 2-D arrays, in the order given), `columns` and `job`.
     """
@@ -44,13 +46,20 @@ class Call:
         columns: Columns | None = None,
         stored: Array | None = None,
         storage: Storage = Storage.MEMORY,
+        *,
+        missing: str | None = None,
+        fit_rows: Callable[[int], Array] | None = None,
+        lasting: bool = False,
+        drop_identifiers: bool = False,
     ) -> None:
         if threads is not None:
             threads = min(scalars.integer(threads, "threads", 1), _MAX_THREADS)
         if precision is not None:
             scalars.choice(precision, "precision", ("float32", "float64"))
         self._meter = open_meter(progress)
-        self.samples, self.columns = as_samples(samples, columns, storage.open)
+        indicator = missing is not None and scalars.choice(missing, "missing", ("error", "indicator")) == "indicator"
+        tables = TableOptions(indicator, fit_rows, lasting, drop_identifiers)
+        self.samples, self.columns = as_samples(samples, columns, storage.open, tables)
         self._placed = next(filter(is_on_device, (stored, *self.samples)), None)  # one that is on a device
         if self._placed is not None:
             earlier = {} if stored is None else {"the stored sample": stored}
@@ -60,7 +69,8 @@ class Call:
         for name, sample in zip(samples, self.samples, strict=True):
             row = engine.first_nonfinite_row(sample, job)
             if row >= 0:
-                raise not_finite(sample, name, row, self.columns.names)
+                names = tuple(map(self.columns.name, self.columns.owners.tolist()))
+                raise not_finite(sample, name, row, names, may_flag=missing == "error")
         if precision == "float32":
             self.samples = [_narrow(sample, name, job) for name, sample in zip(samples, self.samples, strict=True)]
         narrow = precision != "float64" and all(sample.dtype == FLOAT32 for sample in self.samples)

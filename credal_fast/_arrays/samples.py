@@ -9,15 +9,20 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, computed, to_host
+from credal_fast._messages import Message
 from credal_fast._warnings import warn
 
 
-def not_finite(array: Array, name: str, row: int, names: tuple[Hashable, ...] | None = None) -> ValueError:
+def not_finite(
+    array: Array, name: str, row: int, names: tuple[Hashable, ...] | None = None, may_flag: bool = False
+) -> ValueError:
     """The error for a row that is known to hold a NaN or an infinity."""
     values = to_host(array[row : row + 1]).ravel()
     column = int(np.argmin(np.isfinite(values)))
     where = f", column {names[column] if names else column!r}" if len(values) > 1 else ""
-    return ValueError(f"{name} has a non-finite value ({values[column]}) in row {row}{where}")
+    problem = f"{name} has a non-finite value ({values[column]}) in row {row}{where}"
+    advice = "; `missing='indicator'` treats gaps as information" if may_flag and np.isnan(values[column]) else ""
+    return ValueError(Message("not_finite", "{problem}" + advice, problem=problem))
 
 
 def as_vector(value: Any, name: str, rows: int, *, allow_nan: bool = False) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from credal_fast._arrays.convert import UnreadRows, float_dtype
+from credal_fast._arrays.convert import UnreadRows, float_dtype, to_host
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import Report, spans
 from credal_fast._chunked import graphs, work
@@ -204,7 +204,7 @@ def is_mapped(array: Any) -> bool:
 
 
 def pooled(first: Any, second: Any) -> Any:
-    """The rows of two local samples as one that is read a chunk at a time, in spans only."""
+    """The rows of two local samples as one that is read a chunk at a time."""
     shape = len(first) + len(second), first.shape[1]
     return LazyRows.over(_Pooled(first, second, shape, np.result_type(first.dtype, second.dtype)))
 
@@ -216,9 +216,25 @@ class _Pooled:
     shape: tuple[int, int]
     dtype: np.dtype
 
-    def __getitem__(self, span: slice) -> Any:
-        start, stop = (max(end - len(self.first), 0) for end in (span.start, span.stop))
-        return np.concatenate([self.first[span], self.second[start:stop]])
+    def __getitem__(self, index: Any) -> Any:
+        border = len(self.first)
+        if isinstance(index, slice):
+            start, stop = (max(end - border, 0) for end in (index.start, index.stop))
+            return np.concatenate([to_host(self.first[index]), to_host(self.second[start:stop])])
+        rows, is_first = np.empty((len(index), self.shape[1]), self.dtype), index < border
+        rows[is_first] = to_host(self.first[index[is_first]])
+        rows[~is_first] = to_host(self.second[index[~is_first] - border])
+        return rows
+
+
+class SparseRows:
+    """A CSR matrix whose rows are made dense as they are read."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.matrix[index].toarray()
 
 
 class _Forward(NamedTuple):

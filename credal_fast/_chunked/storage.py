@@ -8,9 +8,10 @@ from typing import Any, cast
 import numpy as np
 
 from credal_fast._arrays.convert import Array, as_float_array, float_dtype, is_dask_array
+from credal_fast._arrays.matrices import as_matrix, is_sparse
 from credal_fast._chunked import lazy
 from credal_fast._chunked.graphs import DaskSource
-from credal_fast._chunked.lazy import LazyRows
+from credal_fast._chunked.lazy import LazyRows, SparseRows
 
 # A sample in memory of up to this size is converted or copied whole, which is quicker.
 COPY_BYTES = 1 << 26
@@ -25,6 +26,10 @@ class Storage(IntEnum):
 
     def open(self, value: Any, name: str) -> Array:
         """As `as_float_array`, but what is large or on Dask stays unread."""
+        if is_sparse(value):
+            rows = LazyRows.over(SparseRows(as_matrix(value.reshape(-1, 1) if value.ndim == 1 else value, name)))
+            is_small = len(rows) * rows.row_bytes <= lazy.CHUNK_BYTES
+            return rows.whole(name) if is_small or self is Storage.MEMORY else cast(Array, rows)
         if (type(value) is np.ndarray and 8 * value.size <= lazy.CHUNK_BYTES) or self is Storage.MEMORY:
             return as_float_array(value, name)
         if type(value) not in (np.ndarray, np.memmap, LazyRows):

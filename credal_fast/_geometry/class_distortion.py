@@ -19,7 +19,7 @@ from credal_fast._call import Call
 from credal_fast._geometry.distances import as_gaussian
 from credal_fast._geometry.distortion import capped_margin, mean_distances
 from credal_fast._kernels.base import Kernel, describe
-from credal_fast._kernels.holdout import hold_out
+from credal_fast._kernels.holdout import first_rows, hold_out
 from credal_fast._mmd import bracket
 from credal_fast.bounds import Interval
 
@@ -100,7 +100,9 @@ def class_distortion(
     """
     kernel, cap = as_gaussian(kernel), scalars.positive(cap, "cap")
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
-    with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
+    with Call(
+        {"source": source, "target": target}, backend, threads, precision, progress, fit_rows=first_rows(seed)
+    ) as call:
         x, y = call.samples
         require_same_order(source_classes, "source_classes", source, "source")
         require_same_order(target_classes, "target_classes", target, "target")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, empty_beside, to_host
 from credal_fast._arrays.device import beside
 from credal_fast._arrays.spans import span_pairs, spans
 from credal_fast._backends.progress import Progress
@@ -69,7 +69,10 @@ def median_bandwidth(
     ) as call:
         if sum(map(len, call.samples)) < 2:
             raise ValueError("X needs at least 2 rows to have a distance, got 1")
-        return pooled_median(call.samples, chosen, call.job, max_rows=limit, seed=seed)
+        scale = None
+        if call.columns.has_categories:  # as every comparison does by default
+            _, scale = call.columns.encoded(None, tuple(call.columns.spreads(np.concatenate(call.samples))))
+        return pooled_median(call.samples, chosen, call.job, scale=scale, max_rows=limit, seed=seed)
 
 
 def pooled_median(
@@ -95,14 +98,25 @@ def pooled_median(
     if max_rows is not None and total > max_rows:
         parts = spread_rows(parts, max_rows, scale, seed)
     rows = np.concatenate([part[:] for part in parts], dtype=FLOAT64)  # slicing reads a lazy sample
-    if scale is not None:
-        rows = scaled_rows(rows, scale, job)
-    median = job.backend.median_distance(metric, rows, job)
+    median = job.backend.median_distance(metric, rows if scale is None else scaled_rows(rows, scale, job), job)
+    if median and _may_be_rounding(median, rows, scale):
+        narrow = rows.astype(FLOAT32).astype(FLOAT64)
+        rounded = job.backend.median_distance(metric, narrow if scale is None else scaled_rows(narrow, scale, job), job)
+        median = median if median / 10 < rounded < median * 10 else rounded
     if median == 0 and thinned:  # the few rows that differ may have been thinned out
         return pooled_median(
             samples, metric, job, indices=indices, scale=scale, max_rows=max_rows, seed=seed, exchangeable=True
         )
     return median or 1.0
+
+
+def _may_be_rounding(median: float, rows: Array, scale: tuple[float, ...] | None) -> bool:
+    """Whether the median may be the distance from some rows in float32 to the same rows in float64."""
+    largest = float(abs(rows).max())
+    if not median * (min(scale) if scale else 1) < 1e-6 * largest * rows.shape[1] < 1e30:
+        return False
+    is_narrow = to_host((rows.astype(FLOAT32) == rows).all(axis=1))
+    return bool(is_narrow.any() and not is_narrow.all() and to_host(rows != np.floor(rows)).any())
 
 
 def lower_median_distance(x: Array, y: Array | None, job: Job) -> float:

@@ -91,6 +91,8 @@ class Kernel:
     ) -> K:
         """This kernel with each automatic bandwidth set to the median distance among the rows of X and Y.
 
+        For a table with categories, it also gets the `scale` that standardizes their columns.
+
         Examples
         --------
         >>> import credal_fast as cf
@@ -100,7 +102,10 @@ class Kernel:
         with Call(
             {"X": X} if Y is None else {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER
         ) as call:
-            return fit_kernel(self, call.samples, call.columns, call.job)
+            from credal_fast._kernels.holdout import pooled_scaling
+
+            kernel = self if self.resolved or not call.columns.has_categories else pooled_scaling(self, None, call)
+            return fit_kernel(kernel, call.samples, call.columns, call.job)
 
     def _terms(self, view: View) -> Terms:
         """The backend's description, given the view that this kernel's own columns and scale lead to."""
@@ -167,7 +172,11 @@ class Kernel:
 
 def describe(kernel: Kernel, columns: Columns) -> Terms:
     """The backend's description of a resolved kernel on samples with these columns."""
-    return kernel._terms(kernel._narrow(View(columns)))
+    terms = kernel._terms(kernel._narrow(View(columns)))
+    if columns.fields is None:
+        return terms
+    places = (columns.encoded(term.columns, term.scale) for term in terms)
+    return tuple(term._replace(columns=own, scale=scale) for term, (own, scale) in zip(terms, places, strict=True))
 
 
 def fit_kernel(kernel: K, samples: list[Array], columns: Columns, job: Job, *, exchangeable: bool = False) -> K:
@@ -176,8 +185,9 @@ def fit_kernel(kernel: K, samples: list[Array], columns: Columns, job: Job, *, e
 
     def median(metric: Metric, view: View) -> float:
         if (metric, view) not in medians:
+            indices, scale = columns.encoded(view.indices, view.scale)
             medians[metric, view] = pooled_median(
-                samples, metric, job, indices=view.indices, scale=view.scale, exchangeable=exchangeable
+                samples, metric, job, indices=indices, scale=scale, exchangeable=exchangeable
             )
         return medians[metric, view]
 

@@ -6,23 +6,25 @@ others are therefore still independent draws from the source, and a bound that n
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, to_host
-from credal_fast._arrays.device import beside
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
-from credal_fast._chunked.lazy import LazyRows
-from credal_fast._kernels.base import Kernel, View, describe, fit_kernel
+from credal_fast._call import Call
+from credal_fast._chunked.lazy import LazyRows, is_on_dask, pooled
+from credal_fast._kernels.base import K, Kernel, View, fit_kernel
 from credal_fast._messages import Argument, Message
+from credal_fast._tables.advice import advise
 from credal_fast._tables.samples import Columns
 
 # The median distance of 200 rows is good to a few percent, and a bandwidth needs no more.
 _USUAL_ROWS = 200
 _MOST_ROWS = 4096
-_CHUNK_VALUES = 1 << 20
 
 
 class Holdout(NamedTuple):
@@ -61,56 +63,80 @@ def hold_out(
     """
     rows = len(x)
     job = job._replace(report=None)
-    if kernel.resolved and not standardize:
-        return Holdout(kernel, rows, np.arange(0))
+    encoded_on = np.array(columns.fit_rows, np.int64)
+    if kernel.resolved and not standardize and rows - len(encoded_on) >= keep * bool(len(encoded_on)):
+        return Holdout(kernel, rows, encoded_on)
     if rows < keep + 2:
         what = "a column scaling" if kernel.resolved else "an automatic bandwidth"
         remedy = Message("remedy", "`standardize=False`" if kernel.resolved else "a kernel with a given `sigma`")
         template = "{sample} needs at least {needed} rows to spare 2 for {what}, got {rows}; pass {remedy}"
         fields = {"sample": Argument(name), "needed": keep + 2, "what": what, "rows": rows, "remedy": remedy}
         raise ValueError(Message("few_rows", template, **fields))
-    count = min(max(min(rows // 10, _USUAL_ROWS), min(rows // 4, 20), 2), rows - keep)
-    most = max(count, min(rows // 2, _MOST_ROWS, rows - keep))
-    order = generator(seed, Stream.HOLDOUT_ROWS).choice(rows, most, replace=False)
+    count, order = _draw(rows, seed, keep)
+    most, numbers = len(order), np.array([field.kind != "category" for field in columns.fields or ()] or True)
     while True:
         drawn = x[order[:count]]
         fitted = fit_kernel(standardized(kernel, drawn, columns) if standardize else kernel, [drawn], columns, job)
-        varies = to_host(drawn.max(axis=0) != drawn.min(axis=0))
-        seen = [varies if term.columns is None else varies[list(term.columns)] for term in describe(fitted, columns)]
+        varies = columns.totals(to_host(drawn.max(axis=0) != drawn.min(axis=0))) > 0
+        picks = [list(term.columns or range(columns.width)) for term in fitted._terms(fitted._narrow(View(columns)))]
+        seen = [varies[own] for own in picks]
         if not all(part.any() for part in seen):
             limit = most
-        elif standardize and not all(part.all() for part in seen):
+        elif standardize and not all((varies | ~numbers)[own].all() for own in picks):
             limit = min(most, rows // 4)
         else:
             break
         if count >= limit:
             break
         count = min(2 * count, limit)
-    return Holdout(fitted, rows, np.sort(order[:count]))
+    return Holdout(fitted, rows, np.union1d(order[:count], encoded_on))
 
 
-def standardized(kernel: Kernel, x: Array, columns: Columns) -> Kernel:
+def first_rows(seed: int, keep: int = 2) -> Callable[[int], Array]:
+    """For `Call`'s `fit_rows`: those that `hold_out` takes first, from a sample of the given length."""
+
+    def rows_of(rows: int) -> Array:
+        count, order = _draw(max(rows, keep + 1), seed, keep)
+        return np.sort(order[:count] % rows)
+
+    return rows_of
+
+
+def _draw(rows: int, seed: int, keep: int) -> tuple[int, Array]:
+    """How many rows to take at first, and the order in which to take them and any more."""
+    count = min(max(min(rows // 10, _USUAL_ROWS), min(rows // 4, 20), 2), rows - keep)
+    most = max(count, min(rows // 2, _MOST_ROWS, rows - keep))
+    return count, generator(seed, Stream.HOLDOUT_ROWS).choice(rows, most, replace=False)
+
+
+def wants_scaling(standardize: object, kernel: Kernel, call: Call, default: bool = False) -> bool:
+    """What a `standardize=` argument comes to. It also warns of columns that would mislead.
+
+    None is `default`, or True for a table with categories; but False if the kernel has a scale of its own.
+    """
+    if standardize is None:
+        chosen = (default or call.columns.has_categories) and not _has(kernel, "scale")
+    else:
+        chosen = scalars.flag(standardize, "standardize")
+    if not _has(kernel, "columns") and not is_on_dask(call.samples[0]):
+        advise(call.samples[0], call.columns, unscaled=standardize is None and not chosen and not _has(kernel, "scale"))
+    return chosen
+
+
+def pooled_scaling(kernel: K, standardize: object, call: Call) -> K:
+    """`kernel`, standardized on the first two samples together if that is wanted. A test then stays exact."""
+    if not wants_scaling(standardize, kernel, call):
+        return kernel
+    return standardized(kernel, pooled(*call.samples[:2]) if len(call.samples) > 1 else call.samples[0], call.columns)
+
+
+def _has(kernel: Kernel, attribute: str) -> bool:
+    return getattr(kernel, attribute) is not None or any(_has(own, attribute) for own in getattr(kernel, "kernels", ()))
+
+
+def standardized(kernel: K, x: Array, columns: Columns) -> K:
     """`kernel` on columns divided by their spread in x. Its own `scale`, if any, then applies to those."""
     indices = kernel._narrow(View(columns)).indices
-    spreads = column_spreads(x)
+    spreads = columns.spreads(x)
     scale = spreads if indices is None else spreads[list(indices)]
     return kernel._replace(scale=(scale if kernel.scale is None else scale * kernel.scale).tolist())
-
-
-def column_spreads(x: Array) -> Array:
-    """Each column's standard deviation, and 1 for a constant column.
-
-    It is raised to a tenth of the column's range, so that one rare value cannot put its row far from all the others.
-    """
-    low, high = (to_host(end).astype(FLOAT64) for end in (x.min(axis=0), x.max(axis=0)))
-    half_range = high / 2 - low / 2
-    varies = half_range > 0
-    unit, middle = np.where(varies, half_range, 1.0), low / 2 + high / 2
-    sums, squares = np.zeros(len(low)), np.zeros(len(low))
-    step = max(1, _CHUNK_VALUES // len(low))
-    for start in range(0, len(x), step):
-        chunk = (x[start : start + step] - beside(middle, x)) / beside(unit, x)  # in [-1, 1], so no square overflows
-        sums += to_host(chunk.sum(axis=0))
-        squares += to_host(np.square(chunk).sum(axis=0))
-    variance = squares / len(x) - (sums / len(x)) ** 2
-    return np.where(varies, unit * np.sqrt(np.maximum(variance, 0.2**2)), 1.0)

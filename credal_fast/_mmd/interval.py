@@ -11,7 +11,7 @@ from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import hold_out, standardized
+from credal_fast._kernels.holdout import first_rows, hold_out, standardized, wants_scaling
 from credal_fast._mmd import bracket, paired
 from credal_fast._mmd.mmd import ESTIMATORS, point_estimate
 
@@ -51,6 +51,7 @@ def mmd_interval(
     block_size: int | None = None,
     seed: int = 0,
     standardize: bool | None = None,
+    missing: str = "error",
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -72,8 +73,8 @@ def mmd_interval(
         seeing the data: the narrower of the two does not hold at `delta`.
     seed : int
         Chooses the rows left out, and the pairing of the linear and block estimators.
-    standardize : bool, optional
-        Divide each column by its spread in the rows left out.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on the rows left out.
 
     Returns
     -------
@@ -90,7 +91,8 @@ def mmd_interval(
     bracket.require_bounded(kernel)
     found = estimate(
         X, Y, kernel=kernel, estimator=estimator, bound=bound, delta=delta, block_size=block_size, seed=seed,
-        standardize=standardize, backend=backend, threads=threads, precision=precision, progress=progress,
+        standardize=standardize, missing=missing, backend=backend, threads=threads, precision=precision,
+        progress=progress,
     )  # fmt: skip
     assert found.ends is not None
     return MMDInterval(*found.ends, found.kernel, found.plan.delta)
@@ -122,6 +124,7 @@ def estimate(
     standardize: bool | None,
     backend: str,
     threads: int | None,
+    missing: str = "error",
     precision: str | None = None,
     progress: Progress = None,
 ) -> Estimate:
@@ -129,8 +132,18 @@ def estimate(
     scalars.choice(estimator, "estimator", ESTIMATORS)
     scalars.choice(bound, "bound", bracket.BOUNDS)
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
-    standardize = standardize is not None and scalars.flag(standardize, "standardize")
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
+    fit_rows = first_rows(seed, bracket.rows_needed(estimator, bound)) if kernel.bounded else None
+    with Call(
+        {"X": X, "Y": Y},
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.CLUSTER,
+        missing=missing,
+        fit_rows=fit_rows,
+    ) as call:
+        standardize = wants_scaling(standardize, kernel, call)
         x, y = call.samples
         given = {"X": len(x), "Y": len(y)}
         bracket.require_rows(given, estimator, bound)

@@ -17,6 +17,7 @@ from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.gram import in_dtype
+from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._mmd import paired
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
 from credal_fast._mmd.exact import exact_mmd2, exact_sums, require_pairs, without_linear_offset
@@ -35,6 +36,8 @@ def mmd2(
     block_size: int | None = None,
     shuffle: bool = True,
     seed: int = 0,
+    standardize: bool | None = None,
+    missing: str = "error",
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -58,6 +61,8 @@ def mmd2(
         By default the square root of min(m, n).
     shuffle, seed
         "linear" and "block" pair rows in a seeded random order, so that sorted data does not bias them.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`.
 
     Returns
     -------
@@ -77,7 +82,9 @@ def mmd2(
     is_paired = estimator in ("linear", "block")
     if is_paired and (x_weights is not None or y_weights is not None):
         raise ValueError(f'x_weights and y_weights need estimator="unbiased" or "biased", not {estimator!r}')
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
+    with Call(
+        {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing
+    ) as call:
         (x, y), job = call.samples, call.job
         if estimator != "biased":
             require_pairs(len(x), "X")
@@ -85,7 +92,7 @@ def mmd2(
         size = paired.check_block_size(block_size, estimator, len(x), len(y))
         wx = None if x_weights is None else _row_weights(x_weights, X, "X", len(x), estimator)
         wy = None if y_weights is None else _row_weights(y_weights, Y, "Y", len(y), estimator)
-        terms = _pooled_terms(kernel, call)
+        terms = _pooled_terms(kernel, standardize, call)
         if is_paired:
             paired.announce_unused_rows(estimator, {"X": len(x), "Y": len(y)}, size, shuffle)
         return point_estimate(terms, kernel.bounded, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
@@ -130,6 +137,8 @@ def witness(
     at: Any,
     *,
     kernel: Kernel | None = None,
+    standardize: bool | None = None,
+    missing: str = "error",
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -146,9 +155,11 @@ def witness(
     [0.3935, 0.0, -0.3935]
     """
     kernel = as_kernel(kernel)
-    with Call({"X": X, "Y": Y, "at": at}, backend, threads, precision, progress, storage=Storage.CLUSTER) as call:
+    with Call(
+        {"X": X, "Y": Y, "at": at}, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing
+    ) as call:
         x, y, points = call.samples
-        terms = _pooled_terms(kernel, call)
+        terms = _pooled_terms(kernel, standardize, call)
         x_mean, y_mean = (
             job.backend.product(terms, points, sample, np.ones((len(sample), 1)), job)[:, 0] / len(sample)
             for sample, job in zip((x, y), call.job.split(len(x), len(y)), strict=True)
@@ -165,7 +176,9 @@ def _row_weights(value: Any, sample: Any, sample_name: str, rows: int, estimator
     return weights
 
 
-def _pooled_terms(kernel: Kernel, call: Call) -> Terms:
+def _pooled_terms(kernel: Kernel, standardize: bool | None, call: Call) -> Terms:
+    if standardize is not None or call.columns.names or not kernel.resolved:  # a loop over arrays pays for no advice
+        kernel = pooled_scaling(kernel, standardize, call)
     if not kernel.resolved:
         kernel = fit_kernel(kernel, call.samples[:2], call.columns, call.job._replace(report=None))
     return describe(kernel, call.columns)

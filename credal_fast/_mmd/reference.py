@@ -12,7 +12,7 @@ from credal_fast._backends.protocol import Job, Packed
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import RadialKernel, as_kernel
-from credal_fast._kernels.holdout import hold_out
+from credal_fast._kernels.holdout import first_rows, hold_out, wants_scaling
 from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, linear_offset, require_pairs, within
@@ -24,7 +24,7 @@ from credal_fast._mmd.two_sample.units import Bins
 from credal_fast._stored import check_format
 from credal_fast._tables.samples import Columns
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 _ESTIMATORS = ("unbiased", "biased")
 
 
@@ -39,6 +39,8 @@ class Reference:
         By default `Gaussian()`. An automatic bandwidth is fitted on a few random rows of X, which are then left out.
     seed : int
         Chooses those rows.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on those rows too.
     backend, threads, precision
         These also become the defaults of the methods. A float64 batch against a float32 reference is computed in
         float64, for which X is packed and summed once more.
@@ -59,15 +61,21 @@ class Reference:
         *,
         kernel: Kernel | None = None,
         seed: int = 0,
+        standardize: bool | None = None,
+        missing: str = "error",
         backend: str = "auto",
         threads: int | None = None,
         precision: str | None = None,
         progress: Progress = None,
     ) -> None:
         kernel, seed = as_kernel(kernel), scalars.seed(seed)
-        with Call({"X": X}, backend, threads, precision, progress) as call:
+        with Call(
+            {"X": X}, backend, threads, precision, progress, missing=missing, fit_rows=first_rows(seed), lasting=True
+        ) as call:
             (x,) = call.samples
-            holdout = hold_out(kernel, x, call.columns, call.job, seed=seed)
+            holdout = hold_out(
+                kernel, x, call.columns, call.job, seed=seed, standardize=wants_scaling(standardize, kernel, call)
+            )
             kernel = fit_kernel(holdout.kernel, [x], call.columns, call.job)  # fills in a Polynomial's gamma
             self._adopt(x[holdout.kept], kernel, call.columns, holdout.left_out, (backend, threads, precision))
             self._own_sums(call.job)
@@ -240,7 +248,7 @@ class Reference:
             "format": _PICKLE_FORMAT,
             "rows": self._x,
             "kernel": self._kernel,
-            "columns": tuple(self._columns),
+            "columns": self._columns.to_stored(),
             "left_out": self._left_out,
             "options": (self._backend, self._threads, self._precision),
             "offset": self._offset,
@@ -249,7 +257,9 @@ class Reference:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], _PICKLE_FORMAT, "this Reference")
-        self._adopt(state["rows"], state["kernel"], Columns(*state["columns"]), state["left_out"], state["options"])
+        self._adopt(
+            state["rows"], state["kernel"], Columns.from_stored(state["columns"]), state["left_out"], state["options"]
+        )
         self._offset = state["offset"]  # the one that the stored sums were taken with
         self._sums.update({key: SelfSums(*sums) for key, sums in state["sums"].items()})
 

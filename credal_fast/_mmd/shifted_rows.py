@@ -1,4 +1,4 @@
-"""The rows that a shift concerns most, by the witness function."""
+"""The rows that a shift concerns most, by the witness function or by the distance to the nearest source row."""
 
 from __future__ import annotations
 
@@ -8,20 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
+from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import column_spreads
+from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._tables.samples import Columns
+from credal_fast._tables.scaling import column_spreads
 
 # As many as a picture can label, and enough rows to know a column's centre and spread for it.
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SCALING_ROWS = 25, 12, 5000
+_NEIGHBOUR_ROWS, _BLOCK_ROWS = 16_384, 256
 
 
 class _Table(NamedTuple):
@@ -45,6 +48,8 @@ class ShiftedRows:
     source_rows : array
         The positions of the source rows that the target most lacks.
     kernel : Kernel
+    ranked_by : "witness" or "distance"
+        How `target_rows` were picked.
     """
 
     __module__ = "credal_fast"
@@ -55,6 +60,7 @@ class ShiftedRows:
     target_rows: Array
     kernel: Kernel
     _table: _Table = field(repr=False)
+    ranked_by: str = "witness"
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the witness beside the most shifted target rows, and return the two Matplotlib axes.
@@ -73,20 +79,26 @@ def shifted_rows(
     *,
     kernel: Kernel | None = None,
     count: int = 10,
+    standardize: bool | None = None,
+    missing: str = "error",
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
     progress: Progress = None,
 ) -> ShiftedRows:
-    """The `count` rows of each sample at which the witness is most extreme, and a picture of them.
+    """The `count` rows of each sample that a shift concerns most, and a picture of them.
 
-    These lie where mass has moved to or from, which is not the same as being outliers. Some rows come first even
-    when nothing has shifted, so test for a shift before reading anything into them.
+    The witness finds where mass has moved to or from. A few foreign rows barely move it, so target rows are ranked by
+    their distance from the nearest source row instead, if that sets them further apart from the source's own rows.
+    Some rows come first even when nothing has shifted, so test for a shift before reading anything into them.
 
     Parameters
     ----------
     kernel : Kernel, optional
         A bounded kernel, by default `Gaussian()`. An automatic bandwidth is the median distance of the pooled rows.
+        With a given bandwidth, rows are always ranked by the witness.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`.
 
     Examples
     --------
@@ -98,18 +110,53 @@ def shifted_rows(
     if not kernel.bounded:
         raise ValueError(f"kernel must have values in [0, 1], and {kernel!r} is unbounded; `witness` takes any kernel")
     with Call(
-        {"source": source, "target": target}, backend, threads, precision, progress, storage=Storage.DISK
+        {"source": source, "target": target},
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.DISK,
+        missing=missing,
     ) as call:
         x, y = call.samples
         bracket.require_rows({"source": len(x), "target": len(y)}, "unbiased", "hoeffding")
-        kernel = fit_kernel(kernel, [x, y], call.columns, call.job._replace(report=None))
+        is_automatic = not kernel.resolved
+        kernel = fit_kernel(
+            pooled_scaling(kernel, standardize, call), [x, y], call.columns, call.job._replace(report=None)
+        )
         terms = describe(kernel, call.columns)
-        x_job, y_job = call.job.split(len(x), len(y))
+        x_job, y_job, near_job = call.job.split(len(x), len(y), is_automatic * min(len(x), _NEIGHBOUR_ROWS))
         at_source, at_target = _own_less_other(terms, x, y, x_job), -_own_less_other(terms, y, x, y_job)
         warn_if_terms_degenerate(float(max(abs(at_source).max(), abs(at_target).max())), terms, x, y, call.job)
-        source_rows, target_rows = (np.argsort(values, kind="stable")[:count] for values in (-at_source, at_target))
-        table = _table(terms, x, y[target_rows[:_SHOWN_ROWS]], call.columns)
-        return ShiftedRows(at_source, at_target, source_rows, target_rows, kernel, table)
+        scores = {"witness": (at_source, at_target)}
+        if is_automatic:  # first, so that it wins a tie
+            scores = {"distance": nearness(terms, x, y, near_job), **scores}
+        ranked_by = min(scores, key=lambda name: _source_rows_among_lowest(*scores[name], count))
+        source_rows, target_rows = (
+            np.argsort(own, kind="stable")[:count] for own in (-at_source, scores[ranked_by][1])
+        )
+        table = _table(terms, x, y, target_rows[:_SHOWN_ROWS], call.columns)
+        return ShiftedRows(at_source, at_target, source_rows, target_rows, kernel, table, ranked_by)
+
+
+def nearness(terms: Terms, x: Array, y: Array, job: Job) -> tuple[Array, Array]:
+    """The largest kernel value with another row of x, for rows of x and for each row of y. A long x is thinned."""
+    x = x[:: -(-len(x) // _NEIGHBOUR_ROWS)]
+    own, other = np.empty(len(x)), np.empty(len(y))
+    steps = [(rows, out, span) for rows, out in ((x, own), (y, other)) for span in spans(len(rows), _BLOCK_ROWS)]
+    buffer = empty_beside(x, (_BLOCK_ROWS, len(x)), job.dtype)
+    for _, (rows, out, span) in zip(reports(job.report, [1] * len(steps)), steps, strict=True):
+        job.backend.gram(terms, rows[span], x, buffer[: span.stop - span.start], job._replace(report=None))
+        block = to_host(buffer[: span.stop - span.start])
+        if out is own:
+            np.fill_diagonal(block[:, span], 0)
+        out[span] = block.max(axis=1)
+    return own, other
+
+
+def _source_rows_among_lowest(source: Array, target: Array, count: int) -> float:
+    """The share of the source's scores that are as low as one of the `count` lowest in the target."""
+    return float(np.mean(source <= np.sort(target)[:count][-1]))
 
 
 def _own_less_other(terms: Terms, own: Array, other: Array, job: Job) -> Array:
@@ -119,9 +166,23 @@ def _own_less_other(terms: Terms, own: Array, other: Array, job: Job) -> Array:
     return np.asarray((own_sums - 1) / (len(own) - 1) - other_sums / len(other))  # k(x, x) = 1
 
 
-def _table(terms: Terms, x: Array, rows: Array, columns: Columns) -> _Table:
-    seen = np.array(sorted({index for term in terms for index in term.columns or range(columns.width)}))
-    x = x[:: max(1, len(x) // _SCALING_ROWS)].astype(FLOAT64)
-    deviations = (to_host(rows) - to_host(x.mean(axis=0))) / column_spreads(x)
-    shown = seen[np.argsort(-np.abs(deviations[:, seen]).mean(axis=0), kind="stable")[:_SHOWN_COLUMNS]]
-    return _Table(deviations[:, shown], [str(columns.names[index] if columns.names else index) for index in shown])
+def _table(terms: Terms, x: Array, y: Array, rows: Array, columns: Columns) -> _Table:
+    """Columns are ranked on the whole samples: the rows that a witness picks may be extreme in any column."""
+    owners = columns.owners
+    seen = np.unique(owners[[index for term in terms for index in term.columns or range(len(owners))]])
+    source, target = (to_host(own[:: max(1, len(own) // _SCALING_ROWS)]).astype(FLOAT64) for own in (x, y))
+    changes = np.array([_change(*pair) for pair in zip(source.T, target.T, strict=True)])
+    # A column that takes several axes is shown by the one that changed most.
+    axes = np.array([np.flatnonzero(owners == column)[changes[owners == column].argmax()] for column in seen])
+    shown = axes[np.argsort(-changes[axes], kind="stable")[:_SHOWN_COLUMNS]]
+    deviations = (to_host(y[rows])[:, shown] - source[:, shown].mean(axis=0)) / column_spreads(source[:, shown])
+    return _Table(deviations, [str(columns.name(column)) for column in owners[shown]])
+
+
+def _change(source: Array, target: Array) -> float:
+    """The largest gap between the two distribution functions, in units of its noise, so that the tails count too."""
+    source, target = np.sort(source), np.sort(target)
+    pooled = np.sort(np.concatenate([source, target]))
+    points = pooled[:: max(1, len(pooled) // 200)]
+    own, other, both = (np.searchsorted(values, points, "right") / len(values) for values in (source, target, pooled))
+    return float(np.max(np.abs(own - other) / np.sqrt(both * (1 - both) + 1 / len(pooled))))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, to_host
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
@@ -28,7 +28,7 @@ from credal_fast._mmd.tally import Queue, Tally
 from credal_fast._stored import check_format
 from credal_fast._tables.samples import Columns
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 _BLOCK_SIZE = 1024
 
 
@@ -116,7 +116,9 @@ class StreamingMMD:
             return self
         with self._lock:
             state = self._state
-            with Call(given, *self._options, progress, state.columns, storage=Storage.DISK) as call:
+            with Call(
+                given, *self._options, progress, state.columns, storage=Storage.DISK, fit_rows=_no_rows, lasting=True
+            ) as call:
                 batches = dict(zip(given, call.samples, strict=True))
                 x, y = state.x.followed_by(batches.get("X")), state.y.followed_by(batches.get("Y"))
                 advanced = self._advanced(_State(state.tally, x, y, call.columns), call.job)
@@ -142,8 +144,8 @@ class StreamingMMD:
     def _merged(self, own: _State, new: _State) -> _State:
         columns = own.columns or new.columns
         if own.columns and new.columns:
-            columns = Columns(own.columns.width, own.columns.names or new.columns.names)
-            if new.columns not in (columns, Columns(columns.width)):
+            columns = own.columns._replace(names=own.columns.names or new.columns.names)
+            if new.columns not in (columns, columns._replace(names=None)):
                 raise ValueError(f"other must have the same columns, got {new.columns} beside {own.columns}")
         state = _State(
             own.tally.merged(new.tally), own.x.followed_by(*new.x.parts), own.y.followed_by(*new.y.parts), columns
@@ -183,14 +185,14 @@ class StreamingMMD:
         """With every whole pair or block moved from the queues to the tally, a chunk at a time."""
         tally, x, y, columns = state
         assert columns is not None
-        terms, size = describe(self._kernel, columns), self._size
+        terms, size, width = describe(self._kernel, columns), self._size, len(columns.owners)
         ready = min(x.rows, y.rows) // size * size
         require_memory(
-            (max(x.rows, y.rows) - ready) * columns.width * job.dtype.itemsize,
+            (max(x.rows, y.rows) - ready) * width * job.dtype.itemsize,
             "keeping the rows that have no partner yet",
             "pass the batches of X and Y together or in turn",
         )
-        groups = spans(ready, max(1, lazy.CHUNK_BYTES // (8 * columns.width * size)) * size)
+        groups = spans(ready, max(1, lazy.CHUNK_BYTES // (8 * width * size)) * size)
         for report, rows in zip(reports(job.report, [1] * len(groups)), groups, strict=True):
             a, b = x.read(rows), y.read(rows)
             narrow = self._options[2] != "float64" and a.dtype == b.dtype == FLOAT32
@@ -216,7 +218,7 @@ class StreamingMMD:
             "settings": (self._kernel, self._estimator, self._size, self._options),
             "tally": tally._asdict(),
             "unpaired": (x.parts, y.parts),
-            "columns": columns and tuple(columns),
+            "columns": columns and columns.to_stored(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -224,7 +226,12 @@ class StreamingMMD:
         self._kernel, self._estimator, self._size, self._options = state["settings"]
         self._lock = threading.RLock()
         x, y = (Queue(parts, len(parts)) for parts in state["unpaired"])
-        self._state = _State(Tally(**state["tally"]), x, y, state["columns"] and Columns(*state["columns"]))
+        self._state = _State(Tally(**state["tally"]), x, y, state["columns"] and Columns.from_stored(state["columns"]))
+
+
+def _no_rows(rows: int) -> Array:
+    """An encoding that was fitted on no rows is the same in every accumulator."""
+    return np.arange(0)
 
 
 def _is_empty(batch: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, as_float_array, is_frame, to_host
+from credal_fast._arrays.convert import FLOAT64, as_float_array, to_host
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.samples import require_same_order
 from credal_fast._atomic import atomic_write
@@ -19,12 +19,14 @@ from credal_fast._backends.protocol import Job
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.holdout import first_rows, wants_scaling
 from credal_fast._messages import Argument, Message
 from credal_fast._monitor import picture, storage
 from credal_fast._monitor.result import MonitorResult, summarize
 from credal_fast._monitor.setup import Settings, prepare
 from credal_fast._monitor.state import Engine, advance, initial
-from credal_fast._tables.samples import Columns
+from credal_fast._tables.frames import is_table
+from credal_fast._tables.samples import Columns, as_samples
 from credal_fast._warnings import warn
 
 
@@ -59,8 +61,8 @@ class Monitor:
         As in `certify`; it needs a resolved kernel. Without it the norm is fitted, and the status is "estimated".
     max_risk : float, optional
         The largest tolerable risk, for the result's `decision`.
-    standardize : bool, optional
-        Divide each column by its spread in the rows of the reference that are left out.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on the rows left out.
     seed : int
         For every random choice, such as the rows left out.
     backend, threads, precision, progress
@@ -93,6 +95,7 @@ class Monitor:
         rkhs_norm: float | None = None,
         max_risk: float | None = None,
         standardize: bool | None = None,
+        missing: str = "error",
         seed: int = 0,
         backend: str = "auto",
         threads: int | None = None,
@@ -100,10 +103,12 @@ class Monitor:
         progress: Progress = None,
     ) -> None:
         settings = Settings(alpha, tolerance, run_length, window, thin, rkhs_norm, max_risk)
-        seed, standardize = scalars.seed(seed), standardize is not None and scalars.flag(standardize, "standardize")
+        seed, kernel = scalars.seed(seed), as_kernel(kernel)
+        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed), "lasting": True}
         require_same_order(losses, "losses", reference, "reference")
-        with Call({"reference": reference}, backend, threads, precision, progress) as call:
-            setup = prepare(call, as_kernel(kernel), settings, losses, precision, seed=seed, standardize=standardize)
+        with Call({"reference": reference}, backend, threads, precision, progress, **tables) as call:
+            scaled = wants_scaling(standardize, kernel, call)
+            setup = prepare(call, kernel, settings, losses, precision, seed=seed, standardize=scaled)
         backend = "cuda" if is_on_device(call.samples[0]) else backend
         self._adopt(storage.Stored(setup, initial(setup)), backend, threads, progress)
 
@@ -117,6 +122,16 @@ class Monitor:
         for warning in self._setup.warnings:
             warn(warning)
         return self
+
+    def _was_made_from(self, reference: Any) -> bool:
+        setup = self._setup
+        try:
+            (rows,), _ = as_samples({"reference": reference}, setup.columns)
+        except (ValueError, TypeError):
+            return False
+        if len(rows) != len(setup.reference) + len(setup.left_out):
+            return False
+        return np.array_equal(np.delete(rows, setup.left_out, axis=0).astype(setup.reference.dtype), setup.reference)
 
     def _engine(self, job: Job) -> Engine:
         if job.dtype not in self._engines:
@@ -232,7 +247,7 @@ class Monitor:
 
 def _as_batch(batch: Any, columns: Columns) -> Any:
     """On the host, and with a lone row as a batch of one. Where the reference has one column, a vector is a column."""
-    if is_frame(batch):
+    if is_table(batch):
         return batch
     is_series = hasattr(batch, "to_frame") and hasattr(batch, "keys")
     if is_series and columns.names and any(isinstance(label, str) for label in batch.index) and columns.width > 1:

@@ -54,6 +54,8 @@ def write(stream: BinaryIO, stored: Stored) -> None:
         "norm_is_fitted": isinstance(setup.settings.rkhs_norm, FittedNorm),
         "kernel": kernel_to_dict(setup.kernel),
         "column_names": names and [_name_data(name) for name in names],
+        "fields": setup.columns.to_stored()[2],
+        "ignored_names": [*map(_name_data, setup.columns.ignored)],
         "reference_mean": setup.reference_mean,
         "allowance": setup.allowance,
         "precision": setup.precision,
@@ -99,8 +101,9 @@ def read(stream: BinaryIO, label: str) -> Stored:
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """That format recorded a refuted norm only in the text of a warning."""
-    return {**header, "norm_refuted": any("refute" in warning for warning in header["warnings"])}
+    """That format had plain numbers only, and recorded a refuted norm in the text of a warning."""
+    refuted = any("refute" in warning for warning in header["warnings"])
+    return {**header, "fields": None, "ignored_names": [], "norm_refuted": refuted}
 
 
 def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
@@ -109,8 +112,10 @@ def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
         settings = settings._replace(rkhs_norm=FittedNorm(header["settings"]["rkhs_norm"]))
     reference = _array(archive, "reference", None, (FLOAT32, FLOAT64))
     names = header["column_names"] and tuple(map(_name_from, header["column_names"]))
-    columns, kernel = Columns(reference.shape[-1], names), kernel_from_dict(header["kernel"])
-    if reference.ndim != 2 or not reference.size or (names and len(names) != columns.width):
+    fields, ignored = header["fields"], map(_name_from, header["ignored_names"])
+    columns = Columns.from_stored((len(fields) if fields else reference.shape[-1], names, fields, ignored))
+    kernel = kernel_from_dict(header["kernel"])
+    if reference.shape[1:] != columns.owners.shape or not reference.size or (names and len(names) != columns.width):
         raise ValueError(f"the reference has the shape {reference.shape}")
     if settings.window is None or not (kernel.resolved and kernel.bounded and describe(kernel, columns)):
         raise ValueError("its settings are incomplete")
@@ -137,7 +142,7 @@ def _read_state(header: dict[str, Any], archive: zipfile.ZipFile, setup: Setup) 
         rows,
         None if header["alarm_row"] is None else scalars.integer(header["alarm_row"], "alarm_row", 0),
         scalars.flag(header["autocorrelated"], "autocorrelated"),
-        _array(archive, "recent", (min(used, reach(setup)), setup.columns.width), (FLOAT32, FLOAT64)),
+        _array(archive, "recent", (min(used, reach(setup)), setup.reference.shape[1]), (FLOAT32, FLOAT64)),
         Window(*(_array(archive, name, (min(used, setup.window),)) for name in Window._fields)),
         _array(archive, "log_wealth", betting.STAKES.shape) if rows else betting.initial_wealth(setup),
         Dependence(*(_array(archive, name, empty.shape) for name, empty in dependence.independent()._asdict().items())),

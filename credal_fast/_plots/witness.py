@@ -48,6 +48,6 @@ def _table(ax: Any, rows: Array, deviations: Array, columns: list[str]) -> None:
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) > 3 else {}
     ax.set_xticks(range(len(labels)), labels, fontsize="small", parse_math=False, **slant)
     ax.set_yticks(range(len(rows)), [str(row) for row in rows], fontsize="small")
-    ax.set(xlabel="column, the most unusual first", ylabel="target row")
+    ax.set(xlabel="column, the most changed first", ylabel="target row")
     ax.set_title("The most shifted target rows", fontsize="medium")
     ax.figure.colorbar(image, ax=ax, label="source spreads from the source mean")

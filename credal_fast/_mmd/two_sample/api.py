@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from credal_fast._arrays import scalars
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
-from credal_fast._chunked.lazy import pooled
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import standardized
+from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._mmd.two_sample.dependent import read_groups
 from credal_fast._mmd.two_sample.grids import DEFAULT_KERNELS
 from credal_fast._mmd.two_sample.result import MMDTest
@@ -30,6 +28,7 @@ def mmd_test(
     bins: Bins = "auto",
     groups: tuple[Any, Any] | None = None,
     standardize: bool | None = None,
+    missing: str = "error",
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -61,8 +60,8 @@ def mmd_test(
         For rows that depend on one another within a group, such as a user or a day. Whole groups are permuted, and
         `bins` then holds groups. No label may be in both samples. If the groups' sizes differ between the samples,
         they are thinned at random to one size, with a warning.
-    standardize : bool, optional
-        Divide each column by its spread in the pooled rows.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`.
 
     Returns
     -------
@@ -77,9 +76,10 @@ def mmd_test(
     """
     options = check_options(method, permutations, alpha, seed, bins)
     kernel = DEFAULT_KERNELS if kernel is None and method in GRID_METHODS else as_kernel(kernel)
-    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage_for(method)) as call:
+    with Call(
+        {"X": X, "Y": Y}, backend, threads, precision, progress, storage=storage_for(method), missing=missing
+    ) as call:
         x, y = call.samples
-        if standardize is not None and scalars.flag(standardize, "standardize"):
-            kernel = standardized(kernel, pooled(x, y), call.columns)  # pooled, so that permutations stay exact
+        kernel = pooled_scaling(kernel, standardize, call)  # so that permutations stay exact
         grouped = read_groups(groups, {"X": X, "Y": Y}, [len(x), len(y)])
         return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options, grouped)

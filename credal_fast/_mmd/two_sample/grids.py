@@ -35,7 +35,7 @@ def with_grids(kernel: Kernel, method: str, samples: list[Array], columns: Colum
             return [kernel._replace(kernels=[member for group in groups for member in group], weights=weights)]
         if not isinstance(kernel, RadialKernel) or kernel.resolved:
             return [kernel._fit(view, lambda metric, view: 1.0)]  # fills in a Polynomial's gamma
-        distances = _distances(samples, kernel._metric, view, job)
+        distances = _distances(samples, kernel._metric, View(columns, *columns.encoded(view.indices, view.scale)), job)
         low, median, high = np.quantile(distances, [0.05, 0.5, 0.95 if method == "fuse" else 1.0]).tolist()
         high = min(high, _MOST_MEDIANS * median)
         if not math.isfinite(2 * high):

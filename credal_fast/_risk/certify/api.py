@@ -11,6 +11,7 @@ from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel
+from credal_fast._kernels.holdout import first_rows, wants_scaling
 from credal_fast._mmd.bracket import require_rows
 from credal_fast._risk.certify.certificate import Certificate
 from credal_fast._risk.certify.conclusion import conclude
@@ -34,6 +35,7 @@ def certify(
     estimator: str = "biased",
     slack: float = 0.0,
     standardize: bool | None = None,
+    missing: str = "error",
     confidence: Any = None,
     target_losses: Any = None,
     adapted: bool = False,
@@ -78,8 +80,10 @@ def certify(
     slack : float
         The range of any part of the expected loss that `rkhs_norm` does not cover. It widens each end.
     standardize : bool, optional
-        Whether to divide each column by its spread in the source. By default, if the kernel is automatic and has no
-        `scale` of its own.
+        Whether to divide each column by its spread in the source. By default, if the kernel is automatic or the table
+        has categories, unless the kernel has a `scale` of its own.
+    missing : "error" or "indicator"
+        "indicator" fills a missing feature with the median, and also compares whether it was missing.
     confidence : pair of arrays, optional
         The model's confidence, in [0, 1], on each source row and on each target row. It joins an automatic kernel.
     target_losses : array, optional
@@ -114,7 +118,6 @@ def certify(
         method=method,
         estimator=estimator,
         slack=slack,
-        standardize=standardize,
         adapted=adapted,
         seed=seed,
         precision=precision,
@@ -123,9 +126,11 @@ def certify(
         has_target_losses=target_losses is not None,
         on_dask=is_dask_array(source) or is_dask_array(target),
     )
-    with Call(
-        {"source": source, "target": target}, backend, threads, precision, progress, storage=Storage.CLUSTER
-    ) as call:
+    samples, fit_rows = {"source": source, "target": target}, first_rows(options.seed)
+    tables: dict[str, Any] = {"missing": missing, "fit_rows": fit_rows if options.method.holds_out_rows else None}
+    with Call(samples, backend, threads, precision, progress, storage=Storage.CLUSTER, **tables) as call:
+        scaled = wants_scaling(standardize, options.kernel, call, default=not options.kernel.resolved)
+        options = options._replace(standardize=scaled)
         m, n = map(len, call.samples)
         require_rows({"source": m, "target": n}, estimator, "hoeffding")
         vectors = {"losses": (losses, "source"), "target_losses": (target_losses, "target")}

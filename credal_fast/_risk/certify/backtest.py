@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 
 from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.progress import Progress, open_meter
+from credal_fast._chunked.storage import Storage
 from credal_fast._risk.certify.api import certify
 from credal_fast._risk.certify.certificate import Certificate
 from credal_fast._risk.losses import as_loss_range, as_losses
 from credal_fast._tables.samples import as_samples
+from credal_fast._warnings import CredalWarning
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +123,19 @@ def backtest(
     if isinstance(batches, (str, dict)) or not isinstance(batches, Iterable):
         raise TypeError(f"batches must be a sequence of {layout}, got {type(batches).__name__}")
     scale = as_loss_range(options.get("loss_range", (0, 1)))
-    (x,), columns = as_samples({"source": source})
     checked = []
     for index, batch in enumerate(batches):  # all are checked before the first is computed
         name = f"batches[{index}]"
         if not isinstance(batch, (tuple, list)) or len(batch) != (2 if confidence is None else 3):
             raise TypeError(f"{name} must be a tuple {layout}; a batch has a confidence if and only if the source does")
-        rows = len(as_samples({name: batch[0]}, columns)[0][0])
+        with warnings.catch_warnings():  # `certify` gives them
+            warnings.simplefilter("ignore", CredalWarning)
+            source_rows, rows = map(len, as_samples({"source": source, name: batch[0]}, None, Storage.CLUSTER.open)[0])
         risk = scale.restore(as_losses(batch[1], rows, scale, name=f"the losses of {name}").mean)
         pair = None
         if confidence is not None:
             pair = confidence, batch[2]  # as given, so that `certify` sees any index
-            as_vector(confidence, "confidence", len(x))
+            as_vector(confidence, "confidence", source_rows)
             as_vector(batch[2], f"the confidence of {name}", rows)
         checked.append((batch[0], pair, risk))
     if not checked:

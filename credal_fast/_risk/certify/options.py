@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import Array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import beside, device_scope
 from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.protocol import Terms
@@ -25,6 +25,7 @@ from credal_fast._risk.certify.methods import METHODS, Method
 from credal_fast._risk.losses import LossRange, as_loss_range
 from credal_fast._risk.norm import as_norm
 from credal_fast._tables.samples import Columns
+from credal_fast._tables.scaling import differ_by_rounding
 
 # A quarter of the range of a probability.
 CONFIDENCE_SIGMA = 0.25
@@ -42,11 +43,12 @@ class CertifyOptions(NamedTuple):
     method: Method
     estimator: str
     slack: float
-    standardize: bool
     seed: int
     precision: str | None
     ball_for_dask: bool = False
     """Whether "auto" would have reweighted, had the samples been local."""
+    standardize: bool = False
+    """Known once the samples are."""
 
 
 class ComparedRows(NamedTuple):
@@ -71,7 +73,6 @@ def check_options(
     method: Any,
     estimator: Any,
     slack: Any,
-    standardize: Any,
     adapted: Any,
     seed: Any,
     precision: str | None,
@@ -111,7 +112,6 @@ def check_options(
         METHODS[_method(scalars.choice(method, "method", ("auto", *METHODS)), estimator, has_kl, adapted, on_dask)],
         estimator,
         scalars.non_negative(slack, "slack"),
-        _wants_scaling(kernel) if standardize is None else scalars.flag(standardize, "standardize"),
         scalars.seed(seed),
         precision,
         on_dask and method == "auto" and _method(method, estimator, has_kl, adapted, False) == "reweighted",
@@ -134,14 +134,6 @@ def _method(method: str, estimator: str, has_kl: bool, adapted: bool, on_dask: b
     return "ball" if method == "auto" else method
 
 
-def _wants_scaling(kernel: Kernel) -> bool:
-    return not kernel.resolved and not _has_scale(kernel)
-
-
-def _has_scale(kernel: Kernel) -> bool:
-    return kernel.scale is not None or (isinstance(kernel, Mixture) and any(map(_has_scale, kernel.kernels)))
-
-
 def compared_rows(options: CertifyOptions, call: Call, confidence: Any) -> ComparedRows:
     (x, y), columns, job = call.samples, call.columns, call.job._replace(report=None)
     pair = None if confidence is None else _as_confidence(confidence, len(x), len(y))
@@ -158,7 +150,7 @@ def compared_rows(options: CertifyOptions, call: Call, confidence: Any) -> Compa
         features = holdout.kernel._replace(columns=holdout.kernel.columns or range(columns.width))
         holdout = holdout._replace(kernel=Mixture([features, Gaussian(CONFIDENCE_SIGMA, columns=[columns.width])]))
         x, y = _with_column(x, pair[0]), _with_column(y, pair[1])
-        columns = Columns(columns.width + 1, columns.names and (*columns.names, object()))
+        columns = columns.with_number()
     return ComparedRows(holdout, describe(holdout.kernel, columns), x, y, unscaled)
 
 
@@ -166,9 +158,13 @@ def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tupl
     """The kernel's columns that hold one value in some random source rows, and another in most target rows."""
     with device_scope(x):
         source, target = (sample[fit_rows(len(sample), 0)] for sample in (x, y))
-        moved = to_host((source == source[0]).all(axis=0) & ((target != source[0]).mean(axis=0) > 0.5))
-    seen = {index for term in terms for index in term.columns or range(columns.width)}
-    return tuple(columns.names[i] if columns.names else i for i in np.flatnonzero(moved).tolist() if i in seen)
+        source, target = (to_host(sample).astype(FLOAT64) for sample in (source, target))
+    differs = (target != source[0]) & ~differ_by_rounding(np.minimum(target, source[0]), np.maximum(target, source[0]))
+    moved = (source == source[0]).all(axis=0) & (differs.mean(axis=0) > 0.5)
+    owners, seen = columns.owners, {index for term in terms for index in term.columns or range(x.shape[1])}
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))  # of a number, the next axis would be its flag
+    numbers = (i for i in starts.tolist() if not columns.fields or columns.fields[owners[i]].kind == "number")
+    return tuple(columns.name(owners[i]) for i in numbers if moved[i] and i in seen)
 
 
 def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from credal_fast._backends.protocol import Job
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import hold_out
+from credal_fast._kernels.holdout import first_rows, hold_out, wants_scaling
 from credal_fast._mmd import bracket
 from credal_fast._risk.credal import credal_risk, detection, stress
 from credal_fast._risk.losses import as_loss_range, as_losses
@@ -24,7 +24,7 @@ from credal_fast._stored import check_format
 from credal_fast._tables.samples import Columns
 from credal_fast._warnings import warn
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 
 
 class Membership(enum.Enum):
@@ -50,6 +50,9 @@ class CredalSet:
     kernel : Kernel
         Bounded, and with its bandwidth given, since a radius means nothing without one. It must not have been chosen
         by looking at these rows.
+    standardize, missing
+        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on a few rows that
+        `seed` picks, which `membership` then leaves out.
     backend, threads, precision
         These also become the defaults of the methods.
 
@@ -70,6 +73,9 @@ class CredalSet:
         radius: float,
         *,
         kernel: Kernel,
+        standardize: bool | None = None,
+        missing: str = "error",
+        seed: int = 0,
         backend: str = "auto",
         threads: int | None = None,
         precision: str | None = None,
@@ -82,9 +88,12 @@ class CredalSet:
                 f"a radius means nothing without a bandwidth, and kernel is {kernel!r}; "
                 "give sigma, or use CredalSet.from_target"
             )
-        with Call({"source": source}, backend, threads, precision, progress) as call:
+        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(scalars.seed(seed)), "lasting": True}
+        with Call({"source": source}, backend, threads, precision, progress, **tables) as call:
+            (x,), scaled = call.samples, wants_scaling(standardize, kernel, call)
+            held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaled, name="source")
             options = backend, threads, precision
-            self._adopt(call.samples[0].copy(), radius, kernel, call.columns, np.arange(0), 0.0, options)
+            self._adopt(x.copy(), radius, held.kernel, call.columns, held.left_out, 0.0, options, False)
         self._row_labels = row_labels_of(source)
 
     @classmethod
@@ -97,6 +106,8 @@ class CredalSet:
         bound: str = "hoeffding",
         delta: float = 0.05,
         seed: int = 0,
+        standardize: bool | None = None,
+        missing: str = "error",
         backend: str = "auto",
         threads: int | None = None,
         precision: str | None = None,
@@ -109,15 +120,18 @@ class CredalSet:
         kernel = as_kernel(kernel)
         bracket.require_bounded(kernel)
         plan, seed = _plan(bound, delta), scalars.seed(seed)
-        with Call({"source": source, "target": target}, backend, threads, precision, progress) as call:
-            x, y = call.samples
+        keep = bracket.rows_needed(plan.estimator, bound)
+        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed, keep), "lasting": True}
+        with Call({"source": source, "target": target}, backend, threads, precision, progress, **tables) as call:
+            (x, y), scaled = call.samples, wants_scaling(standardize, kernel, call)
             bracket.require_rows({"source": len(x), "target": len(y)}, plan.estimator, bound)
-            keep = bracket.rows_needed(plan.estimator, bound)
-            held = hold_out(kernel, x, call.columns, call.job, seed=seed, name="source", keep=keep)
+            held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaled, name="source", keep=keep)
             radius = bracket.bracket(describe(held.kernel, call.columns), held.rest(x), y, call.job, plan).upper
             ball = cls.__new__(cls)
             options = backend, threads, precision
-            ball._adopt(x.copy(), radius, held.kernel, call.columns, held.left_out, plan.delta / 2, options)
+            ball._adopt(
+                x.copy(), radius, held.kernel, call.columns, held.left_out, plan.delta / 2, options, not kernel.resolved
+            )
             ball._row_labels = row_labels_of(source)
             return ball
 
@@ -130,10 +144,11 @@ class CredalSet:
         left_out: Array,
         radius_delta: float,
         options: tuple[str, int | None, str | None],
+        automatic: bool,
     ) -> None:
         self._x, self._radius, self._kernel, self._columns = x, radius, kernel, columns
         self._left_out, self._radius_delta, self._options = left_out, radius_delta, options
-        self._terms, self._automatic = describe(kernel, columns), len(left_out) > 0
+        self._terms, self._automatic = describe(kernel, columns), automatic
 
     @property
     def radius(self) -> float:
@@ -315,7 +330,7 @@ class CredalSet:
     def _kept(self, job: Job) -> Array:
         """The rows that did not fit the bandwidth."""
         x = self._rows(job)
-        return x[np.delete(np.arange(len(x)), self._left_out)] if self._automatic else x
+        return x[np.delete(np.arange(len(x)), self._left_out)] if len(self._left_out) else x
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -323,7 +338,8 @@ class CredalSet:
             "x": self._x,
             "radius": self._radius,
             "kernel": self._kernel,
-            "columns": tuple(self._columns),
+            "columns": self._columns.to_stored(),
+            "automatic": self._automatic,
             "left_out": self._left_out,
             "radius_delta": self._radius_delta,
             "options": self._options,
@@ -332,7 +348,8 @@ class CredalSet:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], _PICKLE_FORMAT, "this CredalSet")
         fields = {name: value for name, value in state.items() if name not in ("format", "columns")}
-        self._adopt(columns=Columns(*state["columns"]), **fields)
+        fields.setdefault("automatic", len(state["left_out"]) > 0)  # in format 1, only a bandwidth left rows out
+        self._adopt(columns=Columns.from_stored(state["columns"]), **fields)
 
 
 def _plan(bound: str, delta: float) -> bracket.Plan:

@@ -1,0 +1,110 @@
+"""Units of columns, and the warnings about them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credal_fast as cf
+
+
+def scale_of(values):
+    half = len(values) // 2
+    return cf.mmd_test(values[:half], values[half:], standardize=True, method="linear", seed=0).kernel.scale[0]
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform", "exponential", "laplace", "poisson"])
+def test_without_wild_cells_the_scale_is_the_deviation_or_a_tenth_of_the_range(draw):
+    values = getattr(np.random.default_rng(0), draw)(size=2000)
+    assert scale_of(values) == pytest.approx(max(values.std(), np.ptp(values) / 10))
+
+
+@pytest.mark.parametrize("wild", [999, -9999, 1e300])
+@pytest.mark.parametrize(("rows", "count"), [(50, 1), (200, 4), (5000, 1), (5000, 100)])
+def test_wild_cells_do_not_change_it(rows, count, wild):
+    values = np.random.default_rng(0).normal(size=rows)
+    values[:count] = wild
+    assert scale_of(values) == pytest.approx(values[count:].std())
+
+
+@pytest.mark.parametrize("wild", [0, 9999])
+def test_a_rare_flag_is_not_blown_up(wild):
+    values = (np.arange(2000) % 200 == 1).astype(float)
+    values[0] = wild
+    assert scale_of(values) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("rates", [[0.1], [0.1] * 9 + [0.7]])
+def test_rounding_to_float32_is_not_drift(rates, standardize):
+    values = np.tile(rates, 300 // len(rates))
+    assert cf.mmd_test(values.astype(np.float32), values, standardize=standardize, seed=0).pvalue > 0.5
+
+
+def test_large_whole_numbers_are_not_rounding_noise():
+    assert scale_of(2.0**40 + np.arange(100) % 2) == 0.5
+
+
+def test_one_wild_cell_does_not_let_a_bad_model_pass():
+    rng = np.random.default_rng(1)
+    source, target = rng.normal(size=(1000, 3)), rng.normal([2, 0, 0], 1, (1000, 3))
+    risk, true = (1 / (1 + np.exp(3.5 - 2 * rows[:, 0])) for rows in (source, target))
+    source[3, 0] = 9999
+    assert cf.certify(source, target, rng.random(1000) < risk).upper >= true.mean()
+
+
+@pytest.mark.parametrize("method", ["permutation", "agg"])
+def test_one_wild_cell_does_not_set_the_bandwidth_of_sparse_data(method):
+    x, y = np.zeros((2, 3000))
+    x[0], y[:30] = 1e6, np.random.default_rng(0).lognormal(size=30)
+    result = cf.mmd_test(x, y, method=method, seed=0, permutations=99)
+    assert max(kernel.sigma for kernel in getattr(result.kernel, "kernels", [result.kernel])) < 200
+    assert result.reject
+
+
+COMPARISONS = [cf.mmd2, cf.mmd_test, cf.mmd_interval, cf.shifted_rows, cf.CredalSet.from_target]
+COMPARISONS += [lambda x, y, kind=kind, **options: kind(x, **options) for kind in (cf.Reference, cf.Monitor)]
+
+
+@pytest.mark.parametrize("compare", COMPARISONS)
+def test_a_dominating_column_is_named_unless_scaling_was_chosen(compare):
+    x, y = (
+        pd.DataFrame(rows * [1, 1e4, 2], columns=["a", "income", "c"])
+        for rows in np.random.default_rng(0).normal(size=(2, 200, 3))
+    )
+    with pytest.warns(cf.CredalWarning, match="'income' makes up 100% of the variance"):
+        compare(x, y)
+    compare(x, y, standardize=False)
+    compare(x, y, standardize=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "length"), [("customerID", 10**9), ("PassengerId", 10**6), ("timestamp", 10**9), ("account", 2000)]
+)
+def test_a_numeric_identifier_stays_with_a_warning(name, length):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"paid": rng.integers(9, size=300), name: rng.choice(length, 300, replace=False)})
+    with pytest.warns(cf.CredalWarning, match=f"column '{name}' may only identify rows"):
+        assert len(cf.mmd_test(frame, frame, standardize=True).kernel.scale) == 2
+
+
+class TestLabelsOnAnIndex:
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    shuffled, losses = frame.sample(frac=1, random_state=0), frame.a > 1
+
+    def test_a_shuffled_frame_with_unshuffled_losses(self):
+        assert any("another order" in note for note in cf.certify(self.shuffled, self.frame, self.losses).warnings)
+        ball = cf.CredalSet(self.shuffled, 0.1, kernel=cf.Gaussian(1.0))
+        for call in (ball.risk_interval, ball.worst_case, lambda losses: cf.Monitor(self.shuffled, losses=losses)):
+            with pytest.warns(cf.CredalWarning, match="another order"):
+                call(self.losses)
+            with pytest.raises(ValueError, match="another order"):
+                call(self.losses[::-1])
+
+    def test_a_scale_in_another_order(self):
+        with pytest.warns(cf.CredalWarning, match="taken by position"):
+            cf.mmd2(self.frame, self.frame, kernel=cf.Gaussian(scale=self.frame.std()[::-1]))
+
+    def test_masked_classes(self):
+        classes = np.ma.masked_array(np.arange(200) % 2, np.arange(200) == 5)
+        with pytest.raises(ValueError, match="masked value in row 5"):
+            cf.geometry.class_distortion(self.frame, self.frame, classes, classes.data)
