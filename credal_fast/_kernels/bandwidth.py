@@ -102,7 +102,8 @@ def pooled_median(
     if median and _may_be_rounding(median, rows, scale):
         narrow = rows.astype(FLOAT32).astype(FLOAT64)
         rounded = job.backend.median_distance(metric, narrow if scale is None else scaled_rows(narrow, scale, job), job)
-        median = median if median / 10 < rounded < median * 10 else rounded
+        # If nothing but rounding parts the rows, the bandwidth is one at which that does not show.
+        median = median if median / 10 < rounded < median * 10 else rounded or max(1.0, 1e9 * median)
     if median == 0 and thinned:  # the few rows that differ may have been thinned out
         return pooled_median(
             samples, metric, job, indices=indices, scale=scale, max_rows=max_rows, seed=seed, exchangeable=True

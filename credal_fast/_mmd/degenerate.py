@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT32, Array
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._messages import Message
 from credal_fast._mmd.exact import Sums, exact_sums
+from credal_fast._tables.scaling import differ_by_rounding
 from credal_fast._warnings import warn
 
 _VANISHING_MEAN = 1e-12
@@ -40,7 +41,7 @@ def warn_if_terms_degenerate(largest_term: float, terms: Terms, x: Array, y: Arr
 def _spread_is_tiny(terms: Terms, x: Array, y: Array, job: Job) -> bool:
     """The mean is also near 1 if all rows are equal, or nearly all the weight is on equal rows. Neither is a fault."""
     low, high = np.minimum(x.min(axis=0), y.min(axis=0)), np.maximum(x.max(axis=0), y.max(axis=0))
-    differs = low != high
+    differs = to_host(low != high) & ~differ_by_rounding(*(to_host(end).astype(FLOAT64) for end in (low, high)))
     if not any(bool((differs if term.columns is None else differs[list(term.columns)]).any()) for term in terms):
         return False
     return job.backend.cross_sum(terms, low[None], high[None], None, None, job._replace(report=None)) > 0.9

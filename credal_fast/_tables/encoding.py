@@ -18,11 +18,13 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.spans import spans
 from credal_fast._tables.features import level_counts
 from credal_fast._tables.frames import Cells, Level
 from credal_fast._tables.scaling import column_spreads
 
 _OWN_AXES, _SHARED_AXES = 40, 8
+_ROWS_AT_ONCE = 8192
 _FLAG_SPREADS = 2.0  # as far as standardizing puts the two values of a balanced flag apart
 
 
@@ -120,12 +122,14 @@ def _values(cells: Cells, size: int) -> Array:
 def _write_levels(field: Field, cells: Cells, block: Array) -> None:
     places = {level: place for place, level in enumerate(field.levels)}
     axes = np.array([places.get(level, -1) for level in cells.levels])
-    own = axes[cells.values]
-    block[np.flatnonzero(own >= 0), own[own >= 0]] = 1
-    if len(others := np.flatnonzero(own < 0)):
-        directions = np.zeros((len(axes), _SHARED_AXES), block.dtype)
-        directions[axes < 0] = _directions([cells.levels[index] for index in np.flatnonzero(axes < 0)])
-        block[others, len(field.levels) :] = directions[cells.values[others]]
+    unlisted, directions = np.flatnonzero(axes < 0), np.zeros((len(axes), field.size - len(places)), block.dtype)
+    for span in spans(len(unlisted) if directions.size else 0, _ROWS_AT_ONCE):
+        directions[unlisted[span]] = _directions([cells.levels[index] for index in unlisted[span]])
+    for span in spans(len(block), _ROWS_AT_ONCE):
+        codes, part = cells.values[span], block[span]
+        listed = np.flatnonzero(axes[codes] >= 0)
+        part[listed, axes[codes[listed]]] = 1
+        part[:, len(places) :] = directions[codes]
 
 
 def _directions(levels: list[Level]) -> Array:

@@ -59,7 +59,7 @@ def population_mmd(reference, p, q):
     [
         lambda frame: frame.replace({"plan": {"plus": "premium"}}),
         lambda frame: frame.assign(age=2 * frame.age),
-        lambda frame: frame.assign(age=frame.age.mask(frame.index % 10 < 3)),
+        lambda frame: frame.assign(age=frame.age.mask(np.random.default_rng(0).random(len(frame)) < 0.3)),
         lambda frame: frame.assign(age=np.nan),
         lambda frame: frame.assign(plan=None),
     ],
@@ -106,7 +106,7 @@ def test_very_many_levels_take_no_more_room_than_fifty():
         frame = pd.DataFrame({"shop": pd.Categorical(codes)})
         return peak(lambda: cf.mmd2(frame, frame, estimator="linear", kernel=cf.Gaussian(1.0), standardize=False))[1]
 
-    assert cost(100_000) < 1.15 * cost(50)
+    assert cost(100_000) < 1.1 * cost(50)  # beside the rows, only the names of the levels are held
 
 
 def test_a_shift_among_rare_levels_is_found():

@@ -34,7 +34,7 @@ def test_a_rare_flag_is_not_blown_up(wild):
 
 
 @pytest.mark.parametrize("standardize", [False, True])
-@pytest.mark.parametrize("rates", [[0.1], [0.1] * 9 + [0.7]])
+@pytest.mark.parametrize("rates", [[0.1], [1234.56], [0.1] * 9 + [0.7]])
 def test_rounding_to_float32_is_not_drift(rates, standardize):
     values = np.tile(rates, 300 // len(rates))
     assert cf.mmd_test(values.astype(np.float32), values, standardize=standardize, seed=0).pvalue > 0.5
