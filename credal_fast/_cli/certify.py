@@ -87,7 +87,6 @@ def run(args: argparse.Namespace) -> Report:
     source_vectors, target_vectors = _vector_sources(args)
     samples = inputs.load(
         args,
-        standardized=not kernel.resolved if args.standardize is None else args.standardize,
         source_vectors=source_vectors,
         target_vectors=target_vectors,
     )
@@ -110,6 +109,7 @@ def run(args: argparse.Namespace) -> Report:
         estimator=args.estimator,
         slack=args.slack,
         standardize=args.standardize,
+        missing=options.missing(args),
         confidence=(source.vectors["confidence"], target.vectors["confidence"]) if has_confidence else None,
         target_losses=target.vectors.get("losses"),
         adapted=args.adapted,

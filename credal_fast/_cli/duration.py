@@ -18,6 +18,7 @@ from credal_fast._mmd.mmd import mmd2
 from credal_fast._mmd.two_sample.api import mmd_test
 from credal_fast._mmd.two_sample.run import GRID_METHODS, PAIRING_METHODS, PERMUTING_METHODS, Options
 from credal_fast._risk.certify.weights import EXACT_PRODUCTS
+from credal_fast._tables.columns import Columns
 
 LONG_SECONDS = 120.0
 # Pairs times (columns + 16) that even one slow core finishes sooner than that.
@@ -30,7 +31,7 @@ _PROBE_PERMUTATIONS = 4999
 
 def announce(samples: Samples, kernel: Kernel, args: argparse.Namespace, *, reweights: bool = False) -> None:
     x, y = samples.source.features, samples.target.features
-    m, n = len(x), len(y)
+    m, n = samples.source.rows, samples.target.rows
     pairs = (m + n) ** 2 / 2
     # Reweighting sums in float64, once more over the source, and searches by products with the source's Gram matrix.
     summed, searched = (pairs + m * m / 2, m * m * EXACT_PRODUCTS) if reweights else (pairs, 0)
@@ -45,7 +46,7 @@ def announce(samples: Samples, kernel: Kernel, args: argparse.Namespace, *, rewe
 
 def announce_test(samples: Samples, kernel: Kernel, options: Options, args: argparse.Namespace) -> None:
     x, y = samples.source.features, samples.target.features
-    m, n, method = len(x), len(y), options.method
+    m, n, method = samples.source.rows, samples.target.rows, options.method
     pairs, is_grid = (m + n) ** 2 / 2, method in GRID_METHODS
     # Eight permutations cost a pair about what a column does, and a grid has up to twenty kernels.
     work = x.shape[1] + (20 if is_grid else 1) * (16 + options.permutations / 8 * (method in PERMUTING_METHODS))
@@ -84,14 +85,16 @@ def _pair_rate(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the job itself gives them
         while True:
-            a, b = (sample[:: max(1, len(sample) // rows)] for sample in (x, y))
-            with Call({"the source": a, "the target": b}, args.backend, args.threads, None, False) as call:
-                a, b = call.samples
-                kernel = fit_kernel(kernel, call.samples, call.columns, call.job) if fits_first else kernel
+            a, b = (sample[:: max(1, sample.shape[0] // rows)] for sample in (x, y))
+            with Call({"X": a, "Y": b}, args.backend, args.threads, None, False, missing="indicator") as call:
+                a, b = (sample[:] for sample in call.samples)
+                kernel = fit_kernel(kernel, [a, b], Columns(a.shape[1]), call.job) if fits_first else kernel
             start = time.perf_counter()
             job(a, b, kernel=kernel, backend=args.backend, threads=args.threads, progress=False)
             seconds = time.perf_counter() - start
             rate = max(rate, (len(a) + len(b)) ** 2 / 2 / seconds)
-            if rows > 128 and (seconds > _PROBE_SECONDS or rows > min(max(len(x), len(y)), _PROBE_VALUES / x.shape[1])):
+            if rows > 128 and (
+                seconds > _PROBE_SECONDS or rows > min(max(x.shape[0], y.shape[0]), _PROBE_VALUES / x.shape[1])
+            ):
                 return rate
             rows *= 2

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> Report:
     kernel = options.kernel(args)
     if args.check and not kernel.bounded:
         raise ValueError(f"--check needs an interval, and --kernel {args.kernel} is unbounded and has none")
-    samples = inputs.load(args, standardized=bool(args.standardize))
+    samples = inputs.load(args)
     duration.announce(samples, kernel, args)
     result = estimate(
         samples.source.features,
@@ -57,6 +57,7 @@ def run(args: argparse.Namespace) -> Report:
         delta=args.delta,
         block_size=args.block_size,
         standardize=args.standardize,
+        missing=options.missing(args),
         **options.computation(args),
     )
     ends = result.ends

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from credal_fast._cli import inputs, options, outputs
-from credal_fast._cli.files.samples import Samples
+from credal_fast._cli import options, outputs
 from credal_fast._cli.files.stream import Stream, load_stream
 from credal_fast._cli.files.vectors import VectorSource
 from credal_fast._cli.ledger import Ledger
@@ -99,10 +98,11 @@ def run(args: argparse.Namespace) -> Report:
 
     ledger = Ledger(monitor._sources, "standard input" if args.target == "-" else args.target)
     output = _Output(args, monitor)
-    for piece in stream.pieces if args.all_new else ledger.unread(stream.pieces):
+    pieces = map(monitor._encoded, stream.pieces)
+    for piece in pieces if args.all_new else ledger.unread(pieces):
         for start in range(0, len(piece), args.batch_size):
             batch = piece[start : start + args.batch_size]
-            monitor.update(batch)
+            monitor._update(batch, is_encoded=True)
             if args.state:
                 ledger.count(batch)
                 monitor._sources = ledger.sources
@@ -165,20 +165,14 @@ def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
         raise ValueError("--rkhs-norm belongs to one kernel, so it needs --sigma and no --standardize")
     if "losses" not in reference.vectors and (args.rkhs_norm is not None or args.max_risk is not None):
         raise ValueError("--max-risk and --rkhs-norm need --losses or --loss-column")
-    if args.standardize is None:
-        inputs._hint_at_scales(Samples(reference, reference, stream.names))
     kernel = KERNELS[args.kernel or "gaussian"]()._replace(sigma=args.sigma)
     given = {name: getattr(args, name) for name in Settings._fields if getattr(args, name) is not None}
-    rows = reference.features[:]
-    if not all(map(str.isdecimal, stream.names)):
-        import pandas
-
-        rows = pandas.DataFrame(rows, columns=stream.names)
     return Monitor(
-        rows,
+        reference.features,
         kernel=kernel,
         losses=reference.vectors.get("losses"),
         standardize=args.standardize,
+        missing=options.missing(args),
         progress=False,
         **given,
         **options.computation(args),
@@ -190,12 +184,10 @@ def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
     monitor = Monitor.load(args.state, backend=args.backend, threads=args.threads, progress=False)
     setup, reference = monitor._setup, stream.reference
     advice = "start a new --state to change that"
-    rows = reference.features[:].astype(np.float32) if setup.precision == "float32" else reference.features[:]
-    is_as_long = len(rows) == len(setup.reference) + len(setup.left_out)
-    if not (is_as_long and np.array_equal(np.delete(rows, setup.left_out, axis=0), setup.reference)):
+    if not monitor._was_made_from(reference.features):
         raise ValueError(f"{args.state} was made from other reference rows or columns than {args.source}; {advice}")
     if "losses" in reference.vectors:
-        ends = unit_losses(reference.vectors["losses"], len(rows)).interval(setup.settings.alpha / 2)
+        ends = unit_losses(reference.vectors["losses"], reference.rows).interval(setup.settings.alpha / 2)
         if setup.source_risk is None or not np.allclose(ends, setup.source_risk, rtol=0, atol=1e-9):
             raise ValueError(f"{args.state} was not made with these losses; {advice}")
     kernel = setup.kernel

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from credal_fast._backends.select import BACKEND_NAMES
-from credal_fast._cli.files.delimited import SPACES
-from credal_fast._cli.files.samples import MISSING_POLICIES, Reading
-from credal_fast._cli.files.table import Dialect
+from credal_fast._cli.files.columns import Reading
+from credal_fast._cli.files.table import FORMATS, Dialect, Limits
 from credal_fast._cli.outputs import Input
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.registry import KERNELS
@@ -42,7 +41,7 @@ _encoding = _checked(
     lambda name: codecs.lookup(name).name, lambda name: "0,".encode(name) == b"0,", "a code page, such as cp1251"
 )
 _separator = _checked(
-    lambda text: {"tab": "\t", "\\t": "\t", "space": SPACES}.get(text, text),
+    lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
     lambda text: len(text) == 1 and not text.isalnum() and text not in '"\r\n.+-',
     "one punctuation mark, tab or space",
 )
@@ -52,18 +51,20 @@ def add_files(
     parser: argparse.ArgumentParser, first: str = "source", second: str = "target", missing: str = "error"
 ) -> None:
     """Two files, found as `args.source` and `args.target` whatever the help calls them, and how to read them."""
-    formats = ".npy, .npz, CSV, TSV, Parquet, Excel or safetensors; FILE:NAME picks an array or sheet; - is stdin"
+    formats = f"{FORMATS}; FILE:NAME picks an array or sheet; - is stdin"
     parser.add_argument("source", metavar=first.upper(), type=Input, help=formats)
     parser.add_argument("target", metavar=second.upper(), type=Input, help="in any of those formats")
     group = parser.add_argument_group("reading the files")
     lists: dict[str, Any] = {"action": "append", "default": [], "metavar": "LIST"}
     group.add_argument("--columns", **lists, help="use only these: names, positions from 0, or ranges, as in age,3,5-9")
     group.add_argument("--drop", **lists, help="leave these columns out; -1 is the last")
+    group.add_argument("--categorical", **lists, help="compare these columns as categories, whatever they hold")
     group.add_argument(
         "--missing",
-        choices=MISSING_POLICIES,
+        choices=("error", "drop", "median", "indicator"),
         default=missing,
-        help=f"on a missing value: stop (default), drop its row, or fill in the {first}'s median",
+        help=f"on a missing number: stop, drop its row, fill in the {first}'s median, or also compare how often it "
+        f"is missing (default: {missing})",
     )
     group.add_argument("--header", choices=("yes", "no"), help="whether there is a row of names (default: detected)")
     group.add_argument("--separator", type=_separator, metavar="CHAR", help="or tab, or space (default: detected)")
@@ -71,13 +72,27 @@ def add_files(
     group.add_argument(
         "--encoding", type=_encoding, metavar="NAME", help="of text that is not UTF-8 or UTF-16 (default: cp1252)"
     )
+    limits = parser.add_argument_group("limits on a file")
+    limits.add_argument(
+        "--max-unpacked", type=positive, metavar="MB", help="default: 100 times the file's size, and at least 256"
+    )
+    limits.add_argument(
+        "--max-columns", type=whole(1), default=Limits.columns, metavar="N", help=f"default: {Limits.columns:,}"
+    )
+    limits.add_argument(
+        "--max-nesting",
+        type=whole(1),
+        default=Limits.nesting,
+        metavar="N",
+        help=f"of archives in archives, and of fields in fields (default: {Limits.nesting})",
+    )
 
 
 def add_kernel(
     parser: argparse.ArgumentParser,
     *,
     bounded: bool,
-    standardize_default: str = "off",
+    standardize_default: str = "only if some column holds categories",
     standardize_over: str = "the first file",
 ) -> None:
     """`args.standardize` is None unless the user chose."""
@@ -103,7 +118,9 @@ def add_computation(parser: argparse.ArgumentParser) -> None:
 
 def reading(args: argparse.Namespace) -> Reading:
     header = None if args.header is None else args.header == "yes"
-    return Reading(args.columns, args.drop, args.missing, Dialect(header, args.separator, args.decimal, args.encoding))
+    limits = Limits(args.max_unpacked and math.ceil(args.max_unpacked * 10**6), args.max_columns, args.max_nesting)
+    dialect = Dialect(header, args.separator, args.decimal, args.encoding, args.missing == "indicator", limits)
+    return Reading(args.columns, args.drop, args.missing, dialect, args.categorical)
 
 
 def missing(args: argparse.Namespace) -> str:

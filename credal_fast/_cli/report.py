@@ -48,7 +48,7 @@ def rows_data(sample: Sample, **counts: int) -> dict[str, Any]:
     return {
         "file": sample.label,
         "rows": sample.rows_read,
-        "dropped": sample.rows_read - len(sample.features),
+        "dropped": sample.rows_read - sample.rows,
         **counts,
     }
 

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> Report:
     args.kernel = "gaussian and laplacian" if both_families else args.kernel or "gaussian"
     kernel = DEFAULT_KERNELS if both_families else options.kernel(args)
     chosen = check_options(args.method, args.permutations or _PERMUTATIONS, args.alpha, args.seed)
-    samples = inputs.load(args, standardized=bool(args.standardize))
+    samples = inputs.load(args)
     duration.announce_test(samples, kernel, chosen, args)
     x, y = samples.source.features, samples.target.features
     result = mmd_test(
@@ -68,9 +68,10 @@ def run(args: argparse.Namespace) -> Report:
         permutations=chosen.permutations,
         alpha=args.alpha,
         standardize=args.standardize,
+        missing=options.missing(args),
         **options.computation(args),
     )
-    m, n = len(x), len(y)
+    m, n = samples.source.rows, samples.target.rows
     if args.check and not result.reject:
         _require_power(result, m, n)
     if args.method in ("linear", "block"):

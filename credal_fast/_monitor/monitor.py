@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT64, as_float_array, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.samples import require_same_order
 from credal_fast._atomic import atomic_write
@@ -184,10 +184,17 @@ class Monitor:
         How a stream is cut into batches changes nothing but rounding. If this raises, on a bad batch or on Ctrl-C, none
         of the batch has been taken. Calls from several threads take turns.
         """
-        setup = self._setup
-        samples = {"batch": _as_batch(batch, setup.columns)}
+        return self._update(_as_batch(batch, self._setup.columns), is_encoded=False)
+
+    def _encoded(self, batch: Any) -> Array:
+        """The numbers that stand for these rows."""
+        return as_samples({"batch": batch}, self._setup.columns)[0][0]
+
+    def _update(self, batch: Any, *, is_encoded: bool) -> MonitorResult:
+        setup, samples = self._setup, {"batch": batch}
+        columns = Columns(setup.reference.shape[1]) if is_encoded else setup.columns
         with self._lock:
-            with Call(samples, self._backend, self._threads, setup.precision, self._progress, setup.columns) as call:
+            with Call(samples, self._backend, self._threads, setup.precision, self._progress, columns) as call:
                 job = call.job._replace(dtype=FLOAT64) if self._state.recent.dtype == FLOAT64 else call.job
                 state = advance(self._state, call.samples[0], setup, self._engine(job), job)
             result = summarize(state, setup)

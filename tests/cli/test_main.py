@@ -48,7 +48,9 @@ def test_every_flag_is_in_the_manual(cli, command):
     assert outcome.status == 0
     flags = set(re.findall(r"\[(--[a-z-]+)", outcome.out))
     assert "--json" in flags
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/command-line.md").read_text(encoding="utf-8")))
+    assert flags <= set(
+        re.findall(r"--[a-z-]+", "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md")))
+    )
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,6 @@ def test_bad_flags(cli, data, flags, message):
 def test_too_few_rows(cli, data):
     np.save("three.npy", data["x"][:3])
     np.save("one.npy", data["x"][:1])
-    assert "pass --sigma" in cli("mmd three.npy far.npy").error
+    assert "a given --sigma" in cli("mmd three.npy far.npy").error
     assert "the target needs at least 2 rows" in cli("mmd x.npy one.npy").error
     assert cli("mmd x.npy one.npy --estimator biased").status == 0

@@ -1,4 +1,4 @@
-"""NumPy's .npy, alone or inside an .npz, and safetensors."""
+"""NumPy's .npy, alone or inside an .npz, SciPy's sparse .npz, and safetensors."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ import math
 from typing import IO, cast
 
 import numpy as np
+import pyarrow as pa
 
 from credal_fast._arrays.convert import Array
 from credal_fast._chunked.lazy import LazyRows
 from credal_fast._chunked.storage import is_large
-from credal_fast._cli.files.table import Table, choose_member, optional_module, placeholder
+from credal_fast._cli.files.table import Fault, Limits, Table, choose_member, optional_module, placeholder
 
 _NOT_NUMBERS = {"U": "text", "S": "text", "M": "dates", "m": "durations", "c": "complex numbers", "V": "records"}
 _SAFETENSORS_DTYPES = {
@@ -21,7 +22,7 @@ _SAFETENSORS_DTYPES = {
 }
 
 
-def read_npy(stream: IO[bytes], label: str) -> Table:
+def read_npy(stream: IO[bytes], label: str, limits: Limits) -> Table:
     """Memory-mapped, if the stream is a file on disk."""
     try:
         if isinstance(stream, io.BufferedReader):
@@ -35,7 +36,18 @@ def read_npy(stream: IO[bytes], label: str) -> Table:
             f"{label} holds pickled Python objects, which are never loaded because they can run code; "
             "save array.astype(float) instead"
         ) from error
-    return _from_records(array, label) if array.dtype.names else _from_array(array, label)
+    return _from_records(array, label, limits) if array.dtype.names else _from_array(array, label)
+
+
+def read_sparse(stream: IO[bytes], label: str) -> Table:
+    from scipy import sparse
+
+    matrix = sparse.load_npz(stream)
+    if matrix.dtype.kind in _NOT_NUMBERS or matrix.ndim != 2:
+        raise ValueError(f"{label} is not a matrix of real numbers: it has shape {matrix.shape}, dtype {matrix.dtype}")
+    if hasattr(matrix, "check_format"):  # an index out of range would crash whatever follows
+        matrix.check_format()
+    return Table(label, sparse.csr_array(matrix))
 
 
 def read_safetensors(stream: IO[bytes], label: str, member: str | None) -> Table:
@@ -60,21 +72,25 @@ def _from_array(array: Array, label: str) -> Table:
     return Table(label, _as_matrix(array, label))
 
 
-def _from_records(array: Array, label: str) -> Table:
+def _from_records(array: Array, label: str, limits: Limits) -> Table:
     if array.ndim != 1:
         raise ValueError(f"{label} must have one record per row, but its shape is {array.shape}")
     names: list[str] = []
     columns: list[Array] = []
-    faults = {}
+    faults, cells = {}, {}
+    limits.require_columns(sum(math.prod(array[name].shape[1:]) for name in array.dtype.names or ()), label)
     for name in array.dtype.names or ():
         values = array[name]
-        if values.dtype.kind in _NOT_NUMBERS:
-            faults[len(names)] = _NOT_NUMBERS[values.dtype.kind]
+        if (kind := values.dtype.kind) in _NOT_NUMBERS:
+            is_text = kind in "USM" and values.ndim == 1
+            faults[len(names)] = Fault("text" if is_text else "unusable", _NOT_NUMBERS[kind])
+            if is_text:
+                cells[len(names)] = pa.array(values.astype(str), mask=np.isnat(values) if kind == "M" else None)
             values = placeholder(len(array))
         vectors = list(_as_matrix(values, label).T)
         names += [name] if values.ndim == 1 else [f"{name}[{i}]" for i in range(len(vectors))]
         columns += vectors
-    return Table(label, columns, tuple(names), faults)
+    return Table(label, columns, tuple(names), faults, cells)
 
 
 def _as_matrix(array: Array, label: str) -> Array:

@@ -1,24 +1,46 @@
-"""Decides which columns of two files are the features, and which goes with which."""
+"""Decides which columns of two files are the features, which goes with which, and which of them are text."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from credal_fast._cli.files.indexes import index_columns, suspected_identifiers
-from credal_fast._cli.files.picks import key, select, spelled
-from credal_fast._cli.files.table import Table
+import numpy as np
+
+from credal_fast._cli.files.indexes import index_columns
+from credal_fast._cli.files.picks import select, spelled
+from credal_fast._cli.files.table import Dialect, Problems, Table, key
 from credal_fast._messages import counted, listing
 from credal_fast._warnings import warn
 
+Kind = Literal["number", "text", "category"]
+"""Of text, the library decides whether it is categories, or dates, identifiers or free text to leave out."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the user wants the files read."""
+
+    columns: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    missing: str = "error"
+    dialect: Dialect = field(default_factory=Dialect)
+    categorical: Sequence[str] = ()
+
 
 class Features(NamedTuple):
-    """Positions in each file, matched one to one in the source's order, and a name for each pair."""
+    """Positions in each file, matched one to one in the source's order, and a name and a kind for each pair."""
 
-    source: list[int]
-    target: list[int]
+    positions: tuple[list[int], list[int]]
     names: list[str]
+    kinds: list[Kind]
+
+    def numeric(self) -> Features:
+        chosen = [i for i, kind in enumerate(self.kinds) if kind == "number"]
+        source, target = ([own[i] for i in chosen] for own in self.positions)
+        return Features((source, target), [self.names[i] for i in chosen], ["number"] * len(chosen))
 
 
 class _Side(NamedTuple):
@@ -27,60 +49,106 @@ class _Side(NamedTuple):
     reserved: set[int]
     dropped: set[int]
     wanted: set[int]
+    categorical: set[int]
+
+
+_Column = tuple[_Side, int]
 
 
 def match_features(
-    tables: Sequence[Table], columns: Sequence[str], drop: Sequence[str], reserved: Sequence[Collection[int]]
+    tables: Sequence[Table], reading: Reading, reserved: Sequence[Collection[int]], problems: Problems
 ) -> Features:
-    """`reserved` holds each file's columns of losses and the like. Neither they nor their twins are ever features."""
-    wanted, dropped = select(columns, tables, "--columns"), select(drop, tables, "--drop")
+    """`reserved` holds each file's columns of losses and the like. Neither they nor their twins are ever features.
+
+    A column with a problem is left out of the result.
+    """
+    lists = {"--drop": reading.drop, "--columns": reading.columns, "--categorical": reading.categorical}
+    chosen = [select(values, tables, flag, problems) for flag, values in lists.items()]
     sides = [
-        _Side(table, index_columns(table), set(own), set(out), set(kept))
-        for table, own, out, kept in zip(tables, reserved, dropped, wanted, strict=True)
+        _Side(table, index_columns(table), set(reserved[i]), *(set(own[i]) for own in chosen))
+        for i, table in enumerate(tables)
     ]
     source, target = sides
+    has_columns = bool(reading.columns)
     by_name = source.table.names is not None and target.table.names is not None
-    pairs = _pair_by_name(source.table, target.table) if by_name else _pair_by_position(source, target, bool(columns))
+    pairs: list[tuple[int, int]] = []
+    with problems.gathered():
+        pairs = _pair_by_name(source.table, target.table) if by_name else _pair_by_position(source, target, has_columns)
+    if not (pairs or by_name):
+        problems.require_none()
 
-    features, indexes, unmatched = [], [], []
+    matched: list[list[_Column]] = []
+    unmatched: list[_Column] = []
     for pair in [*pairs, *_leftovers(pairs, source.table.width, target.table.width)]:
         present = [(side, column) for side, column in zip(sides, pair, strict=True) if column is not None]
         is_wanted = any(column in side.wanted for side, column in present)
+        is_asked = is_wanted or any(column in side.categorical for side, column in present)
+        table, column = present[0][0].table, present[0][1]
         if any(column in side.dropped for side, column in present):
             continue
         if any(column in side.reserved for side, column in present):
             if is_wanted:
-                name = present[0][0].table.name(present[0][1])
-                raise ValueError(f"--columns includes {name!r}, which is in use for losses or confidence")
-        elif columns and not is_wanted:
+                problems.append(f"--columns includes {table.name(column)!r}, which another flag uses")
+        elif has_columns and not is_wanted:
             continue
-        elif not is_wanted and any(column in side.indexes for side, column in present):
-            indexes.append(present[0])
+        elif not is_asked and any(column in side.indexes for side, column in present):
+            warn(f"left out column {table.name(column)!r} of {table.label}, a row index; --columns can keep it")
         elif len(present) == 1:
-            unmatched.append(present[0])
+            unmatched += present
         else:
-            features.append((present[0][1], present[1][1]))
-    if unmatched:
-        raise _mismatch(sides, unmatched)
-    if not features:
-        raise ValueError(f"no column of {source.table.label} is left to compare")
-    own, other = map(list, zip(*features, strict=True))
-    _require_numbers(source.table, own, target.table, other)
-    for side, column in indexes:
-        warn(f"left out column {side.table.name(column)!r} of {side.table.label}, a row index; --columns can keep it")
-    if not columns and (suspects := suspected_identifiers(source.table, own)):
-        warn(
-            f"{source.table.label}: {listing(repr(source.table.name(column)) for column in suspects)} may only "
-            f"identify rows; if so, pass {spelled(source.table, suspects)}"
-        )
+            matched.append(present)
+    _report_unmatched(sides, unmatched, problems)
+    if not matched and not problems:
+        problems.append(f"no column of {source.table.label} is left to compare")
     if (source.table.names is None) != (target.table.names is None):
         nameless = source.table if source.table.names is None else target.table
         warn(f"{nameless.label} has no column names, so columns are matched by position")
-    named = [
-        target.table.name(j) if source.table.names is None and target.table.names else source.table.name(i)
-        for i, j in features
-    ]
-    return Features(own, other, named)
+    return _typed(matched, problems)
+
+
+def _typed(matched: Sequence[Sequence[_Column]], problems: Problems) -> Features:
+    features = Features(([], []), [], [])
+    faults: dict[int, str] = {}
+    counts: Counter[str] = Counter()
+    may_be_categories = False
+    for pair in matched:
+        (source, i), (target, j) = pair
+        kind = _kind(pair)
+        misfits = [
+            (side.table, column, fault)
+            for side, column in pair
+            if (fault := side.table.faults.get(column)) and (kind == "number" or fault.kind == "unusable")
+        ]
+        if misfits:
+            table, column, fault = misfits[0]
+            faults[i] = f"{table.name(column)!r} in {table.label} ({fault.what})"
+            may_be_categories |= fault.kind != "unusable"
+            continue
+        name = target.table.name(j) if source.table.names is None and target.table.names else source.table.name(i)
+        counts[name] += 1
+        features.positions[0].append(i)
+        features.positions[1].append(j)
+        features.names.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
+        features.kinds.append(kind)
+    if faults:
+        advice = "; if the values are categories, name the column in --categorical" if may_be_categories else ""
+        advice += f"; to leave out, pass {spelled(source.table, faults)}" if features.names else ""
+        subject = "a column is" if len(faults) == 1 else "some columns are"
+        problems.append(f"{subject} not numeric: {listing(faults.values(), 20)}{advice}")
+    return features
+
+
+def _kind(pair: Sequence[_Column]) -> Kind:
+    """The source decides, unless its column has no value at all."""
+    if any(column in side.categorical or column in side.table.categories for side, column in pair):
+        return "category"
+    (source, i), (target, j) = pair
+    fault = source.table.faults.get(i)
+    if fault is None and j in target.table.faults and np.isnan(source.table.column(i)).all():
+        fault = target.table.faults[j]
+    if fault is None or fault.kind != "text":
+        return "number"
+    return "category" if i in source.wanted or j in target.wanted else "text"
 
 
 def _pair_by_name(source: Table, target: Table) -> list[tuple[int, int]]:
@@ -138,35 +206,28 @@ def _leftovers(pairs: list[tuple[int, int]], source_width: int, target_width: in
     ]
 
 
-def _mismatch(sides: Sequence[_Side], unmatched: Sequence[tuple[_Side, int]]) -> ValueError:
+def _report_unmatched(sides: Sequence[_Side], unmatched: Sequence[_Column], problems: Problems) -> None:
+    """Columns that only the target has are left out, unless they were asked for or may be the source's, renamed."""
+    alone = [[column for owner, column in unmatched if owner is side] for side in sides]
     faults, flags = [], []
-    for side in sides:
-        table, own = side.table, [column for owner, column in unmatched if owner is side]
-        counts = Counter(key(table.name(column)) for column in own)
-        if repeated := [table.name(column) for column in own if counts[key(table.name(column))] > 1]:
-            return ValueError(f"{table.label} has the column name {repeated[0]!r} more than once; rename one")
-        if unnamed := [column for column in own if table.names and not table.names[column]]:
-            return ValueError(f"{table.label}: column {unnamed[0]} has no name to match it by; name it or delete it")
+    for side, own in zip(sides, alone, strict=True):
+        table = side.table
+        repeated = [table.name(i) for i in own if len(table.spellings.get((1, key(table.name(i))), ())) > 1]
+        if repeated and alone[0]:
+            problems.append(f"{table.label} has the column name {repeated[0]!r} more than once; rename one")
+            return
         if own:
-            faults.append(f"only {table.label} has {listing(repr(table.name(column)) for column in own)}")
-            flags.append(spelled(table, own))
-    if any(sum(owner is side for owner, _ in unmatched) == side.table.width for side in sides) or len(unmatched) > 24:
-        advice = "rename them, or choose with --columns"
-    else:
-        advice = f"rename them, or leave them out with {' '.join(flags)}"
-    remarks = "".join(f" ({side.table.remark})" for side in sides if side.table.remark)
-    return ValueError(f"columns are matched by name, and {', and '.join(faults)}; {advice}{remarks}")
-
-
-def _require_numbers(source: Table, own: list[int], target: Table, other: list[int]) -> None:
-    faults, columns = [], []
-    for i, j in zip(own, other, strict=True):
-        table, column = (source, i) if i in source.faults else (target, j)
-        if column in table.faults:
-            faults.append(f"{table.name(column)!r} in {table.label} ({table.faults[column]})")
-            columns.append(i)
-    if faults:
-        advice = f"; to leave out, pass {spelled(source, columns)}" if len(columns) < len(own) else ""
-        raise ValueError(
-            f"{'a column is' if len(faults) == 1 else 'some columns are'} not numeric: {listing(faults, 6)}{advice}"
+            names = (
+                repr(table.name(i)) if not table.names or table.names[i] else f"the unnamed column {i}" for i in own
+            )
+            faults.append(f"only {table.label} has {listing(names)}")
+            flags.append(spelled(table, own[:25]))
+    if alone[0] or sides[1].wanted.intersection(alone[1]):
+        is_hopeless = len(unmatched) > 24 or any(
+            len(own) == side.table.width for side, own in zip(sides, alone, strict=True)
         )
+        advice = "choose with --columns" if is_hopeless else f"leave them out with {' '.join(flags)}"
+        remarks = "".join(f" ({side.table.remark})" for side in sides if side.table.remark)
+        problems.append(f"columns are matched by name, and {', and '.join(faults)}; rename them, or {advice}{remarks}")
+    elif faults:
+        warn(f"left out the columns that {sides[0].table.label} lacks: {faults[0]}")

@@ -1,193 +1,290 @@
-"""CSV, TSV and other delimited text: the encoding, the separator, and the split into cells."""
+"""CSV, TSV and other delimited text, from a file or a pipe. The first lines fix the layout; Arrow parses the rest."""
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from credal_fast._cli.files import numbers
-from credal_fast._cli.files.grid import table_from_layout, warn_of_totals
+from credal_fast._cli.files.cells import Converter
 from credal_fast._cli.files.layout import HEAD_ROWS, Layout, Row, find_layout
-from credal_fast._cli.files.table import Dialect, Table
+from credal_fast._cli.files.numbers import TEXT
+from credal_fast._cli.files.records import NO_RECORDS, QUOTED, Joiner, Records
+from credal_fast._cli.files.separators import ONE_COLUMN, SPACES, find_separator, glance
+from credal_fast._cli.files.table import Dialect, Table, key
+from credal_fast._messages import counted, listing, quoted
 from credal_fast._warnings import warn
 
-SPACES = " "
-"""As a separator, any run of spaces and tabs."""
-
-# In the order that breaks a tie. A line feed never splits a line, so it stands for a single column.
-_ONE_COLUMN = "\n"
-_SEPARATORS = ("\t", ";", "|", ",")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1e]")
-_SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
-_PLAIN_BYTES = b"0123456789+-.eE \t\n"
+_HEAD_BYTES = 1 << 21
+_FOOTER_ROWS = 10
+_TOTAL = r"(?:grand |sub)?totals?|sum(?:me)?|gesamt"
+_SUMMARY = rf"(?:{_TOTAL}|mean|average|avg|median|std)"
+# Among fewer rows, one is too often the sum of the others by chance.
+_ROWS_FOR_A_SUM = 5
+# Enough to tell the 0,1,2 that pandas writes for a header from a row of data.
+_LINES_AFTER_POSITIONS = 9
 
 
-def read_delimited(content: bytes, label: str, dialect: Dialect) -> Table:
-    content, remark = _as_utf8(content, label, dialect.encoding)
-    if b"\r" in content:
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    content = content.rstrip(b"\x1a")  # the end-of-file mark of DOS
-    separator = dialect.separator
-    if declared := re.match(rb'"?sep=([^\n])"?\n', content):  # Excel's own
-        separator = separator or declared[1].decode()
-        content = content[declared.end() - 1 :]
-    if separator is None:
-        filled = list(islice(filter(str.strip, _lines(content)), HEAD_ROWS))
-        separator = _find_separator(filled, label, dialect.decimal)
-    rows = _split(_lines(content), separator, label)
-    head = list(islice((row for row in rows if row.cells), HEAD_ROWS))
-    layout = find_layout(head, label, dialect.header)
-    dialect = replace(dialect, separator=separator)
-    table = _plain_table(content, layout, label, dialect) or table_from_layout(
-        chain(head, rows), layout, label, dialect
-    )
-    warn_of_totals(table)
-    return replace(table, remark=remark)
+class DelimitedReader:
+    """Turns each batch of lines into a table. Lines that cannot be judged yet wait for the next batch."""
 
+    def __init__(self, label: str, dialect: Dialect, *, is_live: bool = False, layout: Layout | None = None) -> None:
+        self._label, self._dialect, self._is_live, self._layout = label, dialect, is_live, layout
+        self._separator = dialect.separator or ""
+        self._lines = self._records = NO_RECORDS
+        self._header: str | None = None
+        self._is_padded = layout is not None
+        self._kept: list[int] | None = None
+        self._broken: list[tuple[int, str]] = []
+        self._is_started = False
+        self._words: set[str] = set()
+        """Those such as "average" that have begun a row of data."""
 
-def _as_utf8(content: bytes, label: str, fallback: str | None) -> tuple[bytes, str]:
-    """Also returns a remark, if the encoding was a guess."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
-    even, odd = (content[offset:4096:2].count(0) for offset in (0, 1))
-    if encoding is None and max(even, odd) > 10 * min(even, odd) + min(len(content), 4096) / 4:
-        encoding = "utf-16-le" if odd > even else "utf-16-be"
-    remark = ""
-    if encoding is None and not content.isascii():
-        try:
-            content.decode()
-        except UnicodeDecodeError:
-            encoding = fallback or "cp1252"
-            remark = "" if fallback else f"{label} is not UTF-8 and was read as cp1252; --encoding names another"
-    if encoding is not None:
-        # Digits are the same in every code page, so a wrong guess can spoil names only.
-        content = content.decode(encoding, "replace" if remark else "strict").encode()
-    control = _CONTROL.search(content, 0, 4096)
-    if (at := control.start() if control else content.find(b"\0")) >= 0:
-        line = content.count(b"\n", 0, at) + 1
-        raise ValueError(
-            f"{label} has the byte {content[at]:#04x} on line {line}, so it is not text, "
-            "and it is not .npy, .npz, Parquet, Excel or safetensors"
+    @cached_property
+    def _joiner(self) -> Joiner:
+        return Joiner(self._separator)
+
+    @cached_property
+    def _converter(self) -> Converter:
+        return Converter(self._label, replace(self._dialect, separator=self._separator), is_live=self._is_live)
+
+    def read(self, lines: Records, is_last: bool = True) -> Table | None:
+        """None, if a pipe has not yet brought a row."""
+        if not self._is_started:
+            self._lines = self._lines.followed_by(lines)
+            if not (is_last or self._has_data()):
+                return None
+            lines, self._lines, self._is_started = self._find_separator(self._lines), NO_RECORDS, True
+        records, misplaced = self._joiner.records(lines, is_last)
+        self._broken += [(line, f"line {line} has a quotation mark out of place") for line in misplaced]
+        records = records.part(records.matching(r"[^ ]" if self._separator == "\t" else r"\S"))
+        return self.read_records(records, is_last)
+
+    def read_records(self, records: Records, is_last: bool = True) -> Table | None:
+        records, self._records = self._records.followed_by(records), NO_RECORDS
+        if self._layout is None and not is_last and not self._broken and records.size < 2 and not self._is_row(records):
+            self._records = records
+            return None
+        layout = self._layout = self._layout or self._find_layout(records)
+        records = self._data(records.part(slice(np.searchsorted(records.lines, layout.first_line), None)), is_last)
+        if not records.size and self._kept is None and not is_last and not self._broken:
+            return None
+        columns, records = self._parse(records, layout.width)
+        if not records.size and self._kept is None:
+            raise ValueError(
+                f"{self._label}: {min(self._broken)[1]}" if self._broken else f"{self._label} has no rows of data"
+            )
+        if self._kept is None:
+            self._kept = self._without_padding(columns, layout)
+        unused = set(range(layout.width)).difference(self._kept)
+        for i in unused:  # in a later batch of a pipe
+            lines = records.lines[Records(columns[i], records.lines).matching(r"\S")].tolist()
+            self._broken += [(line, f"line {line} has a value in a column that began empty") for line in lines]
+        names = layout.names and [str(layout.names[i]) for i in self._kept]
+        table = self._converter.table([columns[i] for i in self._kept], names or None, records.lines)
+        if not self._is_live:
+            _warn_of_sums(table)
+        return replace(table, broken=tuple(sorted(self._broken)))
+
+    def _has_data(self) -> bool:
+        """Whether a pipe has come as far as its first row of data."""
+        lines = [line for line in self._lines.texts[:HEAD_ROWS].to_pylist() if line.strip()]
+        names = {key(name) for name in self._known_names}
+        rows = glance([re.sub(r'[\s,;|"]+', ";", line).strip(";") for line in lines], ";")
+        named = [i for i, line in enumerate(lines) if names and all(name in key(line) for name in names)]
+        if named and named[0] < len(lines) - 1 and any(cell.is_text for cell in rows[named[0]]):
+            return True
+        data = [row for row in rows if any(cell.is_number for cell in row) and not names >= {*map(key, row)}]
+        # A title may hold a number too, but has more words than the table has columns of text.
+        words = len(self._dialect.model.faults) if self._dialect.model else 0
+        data = [
+            row for row in data if len(row) == 1 or 2 * (sum(c.is_text for c in row) - words) < len(row) - words
+        ] or data[2:]
+        is_positions = bool(data) and len(data[0]) > 1 and data[0] == [str(i) for i in range(len(data[0]))]
+        return len(data) > is_positions * _LINES_AFTER_POSITIONS or self._lines.size >= HEAD_ROWS
+
+    def _is_row(self, records: Records) -> bool:
+        return any(cell.is_number for row in self._rows(records) for cell in row.cells)
+
+    @property
+    def _known_names(self) -> tuple[str, ...]:
+        return (self._dialect.model and self._dialect.model.names) or ()
+
+    def _find_separator(self, lines: Records) -> Records:
+        if lines.size and (declared := re.fullmatch(r'"?sep=(.)"?', lines.texts[0].as_py())):  # Excel's own
+            self._separator, lines = self._separator or declared[1], lines.part(slice(1, None))
+        if not self._separator:
+            top = lines.part(slice(0, 100 * HEAD_ROWS))
+            filled = _head(top.part(top.matching(r"\S"))).texts.to_pylist()
+            self._separator = find_separator(filled, self._label, self._dialect.decimal)
+        return lines
+
+    def _rows(self, records: Records) -> list[Row]:
+        cells = glance(records.texts.to_pylist(), self._separator)
+        return [Row(*row) for row in zip(records.lines.tolist(), cells, strict=True)]
+
+    def _find_layout(self, records: Records) -> Layout:
+        if self._broken and records.size < 2:
+            raise ValueError(f"{self._label}: {min(self._broken)[1]}")
+        head = _head(records)
+        fields = pc.max(pc.count_substring(head.texts[:2], self._separator)).as_py() or 0
+        self._dialect.limits.require_columns(0 if self._separator == SPACES else fields + 1, self._label)
+        rows = self._rows(head)
+        layout = find_layout(rows, self._label, self._dialect.header, self._known_names)
+        self._dialect.limits.require_columns(layout.width, self._label)
+        if layout.names is not None and len(layout.names) > layout.width:
+            raise ValueError(
+                f"{self._label}: the header has {counted(len(layout.names), 'name')}, "
+                f"but the rows have {counted(layout.width, 'field')}"
+            )
+        texts = head.texts.to_pylist()
+        start = int(np.searchsorted(head.lines, layout.first_line))
+        names = [text for text, row in zip(texts[:start], rows, strict=False) if row.cells == layout.names]
+        # In a single column of text, the header's word may be a value too.
+        is_unlike_data = layout.width > 1 or any(row.cells[0].is_number for row in rows)
+        if names and is_unlike_data and any(cell.is_text for cell in layout.names or ()):
+            self._header = names[-1]
+        # Spaces are padding if the header has them too, or every row. Otherwise they are part of a value.
+        padding = re.compile(f"{re.escape(self._separator)} | {re.escape(self._separator)}")
+        self._is_padded = any(
+            own and all(padding.search(re.sub(QUOTED, "_", text)) for text in own) for own in (names, texts[start:])
         )
-    return content, remark
+        return layout
+
+    def _data(self, records: Records, is_last: bool) -> Records:
+        """Without repeated headers, empty rows, and the totals and footnotes at the end."""
+        assert self._layout is not None
+        label, mark, is_wide = self._label, re.escape(self._separator), self._layout.width > 1
+        if self._header is not None and (repeats := np.asarray(pc.equal(records.texts, self._header))).any():
+            warn(f"{label}: skipped lines that repeat the header")
+            records = records.part(~repeats)
+        empty = records.matching(rf'^(?:\s|{mark}|"")*$') & is_wide
+        end = records.size
+        filled = np.flatnonzero(~empty)
+        tail = filled[-_FOOTER_ROWS:] if self._kept is not None else filled[1:][-_FOOTER_ROWS:]
+        footers: list[Row] = []
+        for index in reversed(tail.tolist() if is_wide else []):
+            (row,) = self._rows(records.part(slice(index, index + 1)))
+            if not self._is_footer(row, records.part(slice(0, index))):
+                break
+            end, footers = index, [row, *footers]
+        if footers and is_last:
+            warn(f"{label}: skipped {listing(map(str, footers), 3)} below the data")
+        self._records = records.part(slice(end, None))
+        records, empty = records.part(slice(0, end)), empty[:end]
+        if empty.any():
+            how = "read as rows of missing values" if self._dialect.keeps_empty_rows else "skipped"
+            where = "" if self._is_live else f": {listing(map(str, records.lines[empty].tolist()), 5)}"
+            warn(f"{label}: lines of empty cells were {how}{where}")
+            records = records if self._dialect.keeps_empty_rows else records.part(~empty)
+        summaries = records.part(records.matching(rf'(?i)^[" ]*{_SUMMARY}[": ]*{mark}') & is_wide)
+        words = summaries.replaced(rf'(?s)^[" ]*([^"{mark}]*).*', r"\1").texts
+        for word in words.unique().to_pylist():
+            if re.match(rf"(?i){_TOTAL}", word) and word.strip() not in self._words and not self._is_level(word):
+                line = summaries.lines[pc.index(words, word).as_py()]
+                warn(f"{label}: line {line} looks like a total, but has data below it and was read as data")
+            self._words.add(word.strip())
+        return records
+
+    def _is_footer(self, row: Row, above: Records) -> bool:
+        first = next(filter(None, row.cells), "0")
+        if first[0].isdigit() or not (row.is_caption or re.fullmatch(rf"(?i){_SUMMARY}[: ]*", first)):
+            return False
+        is_seen = (
+            len(first) < 200 and above.matching(rf'^[" ]*{re.escape(first)}[" ]*{re.escape(self._separator)}').any()
+        )
+        return not (is_seen or first in self._words or self._is_level(first))
+
+    def _is_level(self, text: str) -> bool:
+        """Whether a file of the same kind has this text among its values."""
+        model = self._dialect.model
+        columns = [model.cells[i] for i in model.faults if i in model.cells] if model else []
+        return any(own.type == TEXT and pc.any(pc.equal(own, str(text))).as_py() for own in columns)
+
+    def _parse(self, records: Records, width: int) -> tuple[list[Any], Records]:
+        """The columns, and the records that have as many cells as they should."""
+        mark, plain, separator = re.escape(self._separator), records, self._separator
+        if separator == SPACES:
+            plain = Records(pc.ascii_trim_whitespace(records.texts), records.lines)
+            plain = plain.replaced(rf"({QUOTED}|[^ \t]+)[ \t]+", r"\1 ")
+        elif self._is_padded or records.matching(rf'(?:^|{mark}) +"|" +(?:$|{mark})').any():
+            plain = plain.replaced(rf"(?:^|({mark})) *({QUOTED}) *", r"\1\2")
+        if not separator.isascii():
+            plain, separator = plain.replaced(rf"({QUOTED})?{mark}", rf"\1{ONE_COLUMN}"), ONE_COLUMN
+        columns, ragged = _split(plain.texts, separator, width)
+        if ragged:  # empty cells at the end of a line do not count
+            texts = plain.texts.to_pylist()
+            for index, count in ragged.items():
+                text, *extra = texts[index].rsplit(separator, max(0, count - width))
+                texts[index] = texts[index] if "".join(extra).strip(' "') else text
+            columns, ragged = _split(pa.array(texts, TEXT), separator, width)
+        for index, count in ragged.items():
+            line, shown = int(records.lines[index]), quoted(records.texts[index].as_py())
+            self._broken.append(
+                (line, f"line {line} ({shown}) has {counted(count, 'field')}, but the other rows have {width}")
+            )
+        if self._is_padded:
+            columns = [pc.ascii_trim(column, " ") for column in columns]
+        return columns, records.part(~np.isin(np.arange(records.size), list(ragged))) if ragged else records
+
+    def _without_padding(self, columns: list[Any], layout: Layout) -> list[int]:
+        """The columns, less empty ones that have no name. Without a header, only those at the edges are padding."""
+        names, model = layout.names, self._dialect.model
+        if not names and self._is_live and model is not None and layout.width <= model.width:
+            return list(range(layout.width))
+        used = [
+            i
+            for i, column in enumerate(columns)
+            if (names and names[i])
+            or column[0].as_py().strip()
+            or pc.any(pc.match_substring_regex(column, r"\S")).as_py()
+        ]
+        return used if names else list(range(used[0], used[-1] + 1) if used else range(layout.width))
 
 
-def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="\n")
+def _head(records: Records) -> Records:
+    """The first hundred, or a dozen if they are very long."""
+    lengths = np.asarray(pc.binary_length(records.texts[:HEAD_ROWS]))
+    return records.part(slice(0, min(HEAD_ROWS, max(12, np.searchsorted(lengths.cumsum(), _HEAD_BYTES)))))
 
 
-def _split(lines: Iterable[str], separator: str, label: str) -> Iterator[Row]:
-    if separator in (SPACES, _ONE_COLUMN):
-        for number, line in enumerate(lines, 1):
-            yield Row(number, _spaced_cells(line) if separator == SPACES else _single_cell(line))
+def _split(texts: Any, separator: str, width: int) -> tuple[list[Any], dict[int, int]]:
+    """Columns of text, and the number of cells in each record that has too few or too many."""
+    ragged: dict[int, int] = {}
+    if not len(texts):
+        return [texts] * width, ragged
+
+    def note(row: Any) -> str:
+        ragged[row.number - 1] = row.actual_columns
+        return "skip"
+
+    whole = pa.LargeListArray.from_arrays([0, len(texts) + 1], pa.concat_arrays([texts, pa.array([""], TEXT)]))
+    content = pc.binary_join(whole, pa.scalar("\n", TEXT))[0].as_buffer()
+    names = list(map(str, range(width)))
+    block = max(1 << 24, 2 * pc.max(pc.binary_length(texts)).as_py() + 2)
+    table = csv.read_csv(
+        pa.BufferReader(content),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
+        csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
+    return [own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns], ragged
+
+
+def _warn_of_sums(table: Table) -> None:
+    """A last row of sums that has no label to tell it by."""
+    if table.rows <= _ROWS_FOR_A_SUM:
         return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield Row(number, cells)
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{label}: line {number} has a quotation mark out of place ({error})") from error
-
-
-def _spaced_cells(line: str) -> list[str]:
-    if line.startswith("#"):  # NumPy puts this before its header
-        words = line.lstrip("#").split()
-        return [line.strip()] if any(map(numbers.is_number, words)) else words
-    return [inner or bare for inner, bare in _SPACED_CELL.findall(line)] if '"' in line else line.split()
-
-
-def _single_cell(line: str) -> list[str]:
-    text = line.strip()
-    return [text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text] if text else []
-
-
-def _find_separator(lines: list[str], label: str, decimal: str | None) -> str:
-    """The separator that leaves the most digits in cells that are numbers."""
-
-    def cells(separator: str) -> list[list[str]]:
-        return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-
-    def digits(rows: list[list[str]]) -> int:
-        return sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if numbers.is_number(cell))
-
-    def splits(rows: list[list[str]]) -> int:
-        return sum(len(row) > 1 for row in rows)
-
-    # Long lines are costly to score, and a few of them say enough.
-    lines = lines[: max(12, 50_000 // max(map(len, lines), default=1))]
-    tables = {s: cells(s) for s in _SEPARATORS if any(s in line for line in lines)}
-    tables = {s: rows for s, rows in tables.items() if splits(rows)}
-    single = [_single_cell(line) for line in lines]
-    spaced = [_spaced_cells(line) for line in lines]
-    scores = {s: (digits(rows), splits(rows)) for s, rows in tables.items()}
-    best = max(scores, key=scores.__getitem__, default=None)
-    score = scores[best][0] if best else 0
-    if best and best != "," and score >= digits(single):
-        return best
-    if splits([row for row in spaced if any(map(numbers.is_number, row))]) > len(lines) / 3:
-        # Spaces also stand inside text and between thousands, so they must do clearly better.
-        text_free = not any(numbers.is_text(cell) for cell in spaced[-1])
-        if digits(spaced) > score and (text_free or not score):
-            return SPACES
-    if best is None or (best != "," and digits(single) > score):
-        return _ONE_COLUMN
-    return _ONE_COLUMN if _is_one_column_of_commas(single, tables[","], label, decimal) else ","
-
-
-def _is_one_column_of_commas(single: list[list[str]], split: list[list[str]], label: str, decimal: str | None) -> bool:
-    """Whether lines such as 0,25 hold one number each."""
-    numeric = [(cell, row) for (cell,), row in zip(single, split, strict=True) if any(map(numbers.is_number, row))]
-    if not numeric or any(numbers.value(cell, ",") is None for cell, _ in numeric):
-        return False
-    titles = [row for row in split if any(map(numbers.is_text, row))]
-    if not any("," in cell for cell, _ in numeric):  # the comma is in a title
-        return not titles or len(titles[-1]) == 1 or titles[-1] is not split[split.index(numeric[0][1]) - 1]
-    if (titles and len(titles[-1]) > 1) or any(cell.endswith(",") or cell.startswith(",") for cell, _ in numeric):
-        return False
-    if decimal:
-        return decimal == ","
-    example = next(cell for cell, _ in numeric if "," in cell)
-    if not titles and any(len(row) == 1 or re.search(r"^-0,|,0\d", cell) for cell, row in numeric):
-        raise ValueError(f"{label}: {example!r} could be one number or two; pass --decimal , or --separator ,")
-    if titles:
-        warn(f"{label}: read {example!r} as one number with a decimal comma; for two columns, pass --separator ,")
-        return True
-    warn(f"{label}: read {example!r} as two columns; if it is one number, pass --decimal ,")
-    return False
-
-
-def _plain_table(content: bytes, layout: Layout, label: str, dialect: Dialect) -> Table | None:
-    """The common case, several times faster: nothing but plain numbers below the header, and no blank lines."""
-    separator, names = dialect.separator or "", layout.names
-    if dialect.decimal == "," or (names is not None and len(names) != layout.width):
-        return None
-    parts = content.split(b"\n", max(0, layout.first_line - 1))
-    body = parts[-1].rstrip(b"\n") if len(parts) >= layout.first_line else b""
-    if body.translate(None, _PLAIN_BYTES + separator.encode()) or not body.strip():
-        return None
-    if separator == ";" and not dialect.decimal and not re.search(rb"\.(\d\d?(?!\d)|\d{4})", body):
-        return None  # every point may stand between thousands
-    try:
-        delimiter = {SPACES: None, _ONE_COLUMN: ","}.get(separator, separator)
-        matrix = np.loadtxt(io.BytesIO(body), delimiter=delimiter, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    if matrix.shape != (body.count(b"\n") + 1, layout.width):
-        return None
-    lines = np.arange(len(matrix)) + max(1, layout.first_line)
-    return Table(label, list(matrix.T), tuple(names) if names else None, lines=lines)
+    with np.errstate(all="ignore"):
+        columns = [column for column in map(table.column, range(min(table.width, 1000))) if np.isfinite(column[-1])]
+        sums = [c for c in columns if np.count_nonzero(c) > 2 and abs(np.nansum(c[:-1]) - c[-1]) < 1e-6 * abs(c[-1])]
+    if 2 * len(sums) > len(columns):
+        warn(f"{table.label}: {table.place(table.rows - 1)} is the sum of the rows above; if it is a total, delete it")

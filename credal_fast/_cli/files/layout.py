@@ -9,14 +9,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
-from credal_fast._cli.files.numbers import any_value, is_number, is_text
+from credal_fast._cli.files.numbers import Cell
+from credal_fast._cli.files.table import key
 from credal_fast._messages import counted, listing, quoted
 from credal_fast._warnings import warn
 
 HEAD_ROWS = 100
+
+is_number, is_text = attrgetter("is_number"), attrgetter("is_text")
+_EMPTY = Cell()
 
 # With fewer rows to compare it with, ordinary data too often looks unlike the rest.
 _ENOUGH_ROWS = 8
@@ -24,47 +29,46 @@ _ENOUGH_ROWS = 8
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[Cell]
 
     @property
     def span(self) -> int:
         """The number of cells up to the last filled one."""
-        return next((i + 1 for i in reversed(range(len(self.cells))) if self.cells[i].strip()), 0)
+        return next((i + 1 for i in reversed(range(len(self.cells))) if self.cells[i]), 0)
 
     @property
     def is_caption(self) -> bool:
         """One piece of text, as a title or a footnote is."""
         return self.span == 1 and is_text(self.cells[0])
 
-    def at(self, columns: Sequence[int]) -> list[str]:
-        return [self.cells[i].strip() if i < len(self.cells) else "" for i in columns]
+    def at(self, columns: Sequence[int]) -> list[Cell]:
+        return [self.cells[i] if i < len(self.cells) else _EMPTY for i in columns]
 
     def __str__(self) -> str:
         return f"line {self.line} ({quoted(', '.join(self.at(range(self.span))))})"
 
 
 class Layout(NamedTuple):
-    names: list[str] | None
+    names: list[Cell] | None
     width: int
     first_line: int
     """The data starts on this line or below."""
 
 
-def find_layout(head: Sequence[Row], label: str, header: bool | None) -> Layout:
-    """`header` is the user's word on whether there is one."""
+def find_layout(head: Sequence[Row], label: str, header: bool | None, known_names: Sequence[str] = ()) -> Layout:
+    """`header` is the user's word on whether there is one, and `known_names` are those of a file of the same kind."""
     rows = [row for row in head if row.span]
     if not rows:
         raise ValueError(f"{label} is empty")
+    if header is None and known_names and list(map(key, rows[0].cells)) == list(map(key, known_names)):
+        header = True
     with_numbers = [row for row in rows if any(map(is_number, row.cells))] or rows
     lower = with_numbers[len(with_numbers) // 2 :]
     widths = Counter(len(row.cells) for row in [*with_numbers, *lower])
     width = max(widths, key=lambda count: (widths[count], count))
     numeric = [i for i, cells in enumerate(zip(*(r.at(range(width)) for r in lower), strict=True)) if _numeric(cells)]
-    if not numeric:  # an error about text or missing values follows, unless numbers come further down
-        top = next(row for row in rows if len(row.cells) == width)
-        if header or (header is None and any(map(is_text, top.cells))):
-            return Layout(top.at(range(width)), width, top.line + 1)
-        return Layout(None, width, 0)
+    if not numeric:
+        return _layout_of_text(rows, width, label, header)
 
     start = _first_numbers(rows, numeric)
     above, data = rows[:start], rows[start:]
@@ -77,7 +81,7 @@ def find_layout(head: Sequence[Row], label: str, header: bool | None) -> Layout:
         if header or (header is None and _is_header_of_numbers(first, below, numeric, label)):
             names = first
     else:
-        if header is None and _resembles_numbers(names, numeric) and names.cells[0].strip():
+        if header is None and _resembles_numbers(names, numeric) and names.cells[0]:
             raise _unsure(names, label)
         under = [row for row in above if row.line > names.line]
         units = takewhile(lambda row: _is_text_row(row, numeric) and not _resembles_numbers(row, numeric), under)
@@ -88,7 +92,23 @@ def find_layout(head: Sequence[Row], label: str, header: bool | None) -> Layout:
     return Layout(names.at(range(max(width, names.span))) if names else None, width, last + 1)
 
 
-def _numeric(cells: Sequence[str]) -> bool:
+def _layout_of_text(rows: Sequence[Row], width: int, label: str, header: bool | None) -> Layout:
+    """With no numbers to go by, the first full row is the header, unless its cells are values of their columns."""
+    fitting = [row for row in rows if len(row.cells) == width]
+    top, *below = dropwhile(lambda row: row.is_caption and any(own.span > 1 for own in fitting), fitting)
+    if above := [row for row in rows if row.line < top.line]:
+        warn(f"{label}: skipped {listing(map(str, above), 3)} above the data")
+    recurs = [
+        any(row.cells[i] == cell != "" and row.cells != top.cells for row in below) for i, cell in enumerate(top.cells)
+    ]
+    if header is None and (any(recurs) or (width == 1 and any(row.cells == top.cells for row in below))):
+        raise _unsure(top, label)
+    if header or (header is None and any(map(is_text, top.cells))):
+        return Layout(top.cells, width, top.line + 1)
+    return Layout(None, width, top.line if above else 0)
+
+
+def _numeric(cells: Sequence[Cell]) -> bool:
     return sum(map(is_number, cells)) >= max(1, sum(map(is_text, cells)))
 
 
@@ -97,7 +117,7 @@ def _is_text_row(row: Row, numeric: Sequence[int]) -> bool:
 
 
 def _resembles_numbers(row: Row, numeric: Sequence[int]) -> bool:
-    """As 12 kg, $5 and "about 0.1" do, and PM2.5 does not."""
+    """Whether its text is numbers with a unit or a word attached, such as "12 kg" or "about 0.1"."""
     return all(re.search(r"^\W*\d|\s\d+[.,]\d", cell) for cell in row.at(numeric) if is_text(cell))
 
 
@@ -131,9 +151,9 @@ def _text_header(
     if not above or above[-1].cells[0].startswith("#") or not all(map(is_text, above[-1].at(range(above[-1].span)))):
         return None
     last = above[-1]
-    row_names = [row.cells[0].strip() for row in data]
+    row_names = [row.cells[0] for row in data]
     if len(last.cells) == width - 1 and (_counts_up(row_names) or (0 not in numeric and last.span > 1)):
-        return Row(last.line, ["", *last.cells])  # as R writes it
+        return Row(last.line, [_EMPTY, *last.cells])  # as R writes it
     if last.span > 1 and last.line + 1 == data[0].line:
         raise ValueError(
             f"{label}: {last} has {counted(last.span, 'name')}, but the rows below have {counted(width, 'field')}; "
@@ -148,8 +168,8 @@ def _is_header_of_numbers(first: Row, below: Sequence[Row], numeric: Sequence[in
     columns = [i for i, cell in zip(numeric, cells, strict=True) if is_number(cell)]
     numbers = first.at(columns)
     positions = bool(numbers) and numbers == [str(i) for i in range(len(numbers))]
-    if not first.cells[0].strip() and len(below) > 1:  # the corner above a saved index
-        index = [row.cells[0].strip() for row in below]
+    if not first.cells[0] and len(below) > 1:  # the corner above a saved index
+        index = [row.cells[0] for row in below]
         if (positions and all(index) and (len(numbers) > 2 or len(set(index)) == len(index))) or _counts_up(index):
             return True
     if any(map(is_text, cells)):
@@ -175,11 +195,11 @@ def _is_header_of_numbers(first: Row, below: Sequence[Row], numeric: Sequence[in
 
 def _is_axis(first: Row, below: Sequence[Row], columns: Sequence[int]) -> bool:
     """Years or wavelengths: in order, and each further from its column's values than those are from each other."""
-    values = [any_value(cell) or 0.0 for cell in first.at(columns)]
+    values = [cell.value or 0.0 for cell in first.at(columns)]
     if not (all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))):
         return False
     for own, cells in zip(values, zip(*(row.at(columns) for row in below), strict=True), strict=True):
-        others = [any_value(cell) or 0.0 for cell in cells if is_number(cell)] or [own]
+        others = [cell.value or 0.0 for cell in cells if is_number(cell)] or [own]
         low, high = min(others), max(others)
         if low - (high - low) <= own <= high + (high - low) or low == high:
             return False

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, Array
 from credal_fast._chunked.lazy import LazyRows
 from credal_fast._chunked.storage import is_large
-from credal_fast._cli.files.table import Table
+from credal_fast._cli.files.table import Problems, Table, dense
 from credal_fast._messages import listing
 
 _CHUNK_VALUES = 1 << 20
@@ -27,34 +27,57 @@ class Gaps(NamedTuple):
         return listing((f"{names[i]!r} has {self.by_column[i]:,}" for i in np.flatnonzero(self.by_column).tolist()), 20)
 
 
-def find_gaps(matrix: Array, table: Table, names: Sequence[str]) -> Gaps:
-    """An infinity is not a gap, and is an error."""
-    by_column, rows = np.zeros(matrix.shape[1], np.int64), [np.empty(0, np.int64)]
+def find_gaps(matrix: Array, table: Table, names: Sequence[str], problems: Problems) -> Gaps:
+    """An infinity is not a gap, and is a problem."""
+    by_column, gaps = np.zeros(matrix.shape[1], np.int64), [np.empty(0, np.int64)]
+    infinite: dict[int, int] = {}
+    for rows, columns, is_gap in _not_finite(matrix):
+        by_column += np.bincount(columns[is_gap], minlength=len(by_column))
+        gaps.append(np.unique(rows[is_gap]))
+        found, first = np.unique(columns[~is_gap], return_index=True)
+        infinite = dict(zip(found.tolist(), rows[~is_gap][first].tolist(), strict=True)) | infinite
+    if infinite:
+        places = (f"column {names[column]!r} is infinite on {table.place(row)}" for column, row in infinite.items())
+        problems.append(f"{table.label}: {listing(places)}")
+    return Gaps(by_column, np.concatenate(gaps))
+
+
+def _not_finite(matrix: Any) -> Iterator[tuple[Array, Array, Array]]:
+    """The rows and columns of such values, and whether each is a gap."""
+    if matrix.dtype.kind != "f" or not matrix.shape[1]:
+        return
+    if hasattr(matrix, "nnz"):
+        entries = matrix.tocoo()
+        odd = ~np.isfinite(entries.data)
+        yield entries.row[odd], entries.col[odd], np.isnan(entries.data[odd])
+        return
     step = max(1, _CHUNK_VALUES // matrix.shape[1])
-    for start in range(0, len(matrix) if matrix.dtype.kind == "f" else 0, step):
+    for start in range(0, len(matrix), step):
         chunk = matrix[start : start + step]
-        if np.isfinite(chunk).all():
-            continue
-        if np.isinf(chunk).any():
-            row, column = np.argwhere(np.isinf(chunk))[0]
-            raise ValueError(f"{table.label}: column {names[column]!r} is infinite on {table.place(start + row)}")
-        gaps = np.isnan(chunk)
-        by_column += gaps.sum(axis=0)
-        rows.append(start + np.flatnonzero(gaps.any(axis=1)))
-    return Gaps(by_column, np.concatenate(rows))
+        if not (finite := np.isfinite(chunk)).all():
+            rows, columns = np.nonzero(~finite)
+            yield start + rows, columns, np.isnan(chunk[rows, columns])
 
 
-def fill_with_medians(matrices: Sequence[Array], gaps: Sequence[Gaps]) -> list[Array]:
-    """The medians are the first sample's, as those of a model trained on it would be."""
-    medians = np.zeros(matrices[0].shape[1])
-    for column in np.flatnonzero(sum(own.by_column for own in gaps)):
-        medians[column] = np.nanmedian(matrices[0][:, column].astype(np.float64))
-    fill, filled = partial(_filled, medians), list(matrices)
-    for index, (matrix, own) in enumerate(zip(matrices, gaps, strict=True)):
-        if len(own.rows):
-            unread = isinstance(matrix, LazyRows) or is_large(matrix)
-            filled[index] = cast(Array, LazyRows.over(matrix).mapped(fill)) if unread else fill(matrix)
-    return filled
+def medians_of(matrix: Array, columns: Array) -> Array:
+    """0 for the other columns."""
+    medians = np.zeros(matrix.shape[1])
+    for column in columns.tolist():
+        medians[column] = np.nanmedian(dense(matrix[:, [column]]).astype(np.float64))
+    return medians
+
+
+def filled(matrix: Any, medians: Array) -> Array:
+    if hasattr(matrix, "nnz"):
+        matrix = matrix.copy()
+        matrix.data = _filled(medians[matrix.indices], matrix.data)
+        return cast(Array, matrix)
+    fill = partial(_filled, medians)
+    return cast(Array, LazyRows.over(matrix).mapped(fill)) if is_unread(matrix) else fill(matrix)
+
+
+def is_unread(matrix: Any) -> bool:
+    return isinstance(matrix, LazyRows) or (isinstance(matrix, np.ndarray) and is_large(matrix))
 
 
 def _filled(medians: Array, rows: Array) -> Array:

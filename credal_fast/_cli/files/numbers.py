@@ -1,121 +1,94 @@
-"""From the text of cells to numbers.
-
-The decimal mark is the one under which a whole column reads. Where both do and they disagree (1,234 or 1.234), the
-file's other columns decide, and failing that the user.
-"""
+"""From the text of cells to numbers. Arrow converts them, once the local ways to write one have been undone."""
 
 from __future__ import annotations
 
 import math
-import re
-import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from credal_fast._arrays.convert import Array
 
 MARKS = (".", ",")
+TEXT = pa.large_string()
 
-_MISSING = frozenset(
-    {"", "?", "-", "--", ".", "na", "n/a", "<na>", "nan", "-nan", "null", "none", "\\n"}
-    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-)
-_WORDS = {
-    **dict.fromkeys(_MISSING, math.nan),
-    **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
-    "true": 1.0,
-    "false": 0.0,
-}
-_NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[+-]?\d+)?"
-        rf"|[1-9]\d{{0,2}}(?P<group>[{other} '’])\d{{3}}(?:(?P=group)\d{{3}})*(?:[{mark}]\d*)?)"
-    )
-    for mark, other in (MARKS, MARKS[::-1])
-}
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{4}-\d\d$|\d{1,2}:\d\d|\d{1,2}[- ][^\W\d]{3,9}[- ]\d{2,4}")
-_COMMON_MISSING = dict.fromkeys(("", "?", "NA", "N/A", "null", "NULL"), "nan")
+ABSENT = ("", "na", "n/a", "<na>", "nan", "null", "\\n", "#n/a")
+"""In lower case, the cells that are missing values in a column of text too."""
+_MISSING = (*ABSENT, "?", "-", "--", ".", "-nan", "none", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+_COMMON_MISSING = ("", "?", "NA", "N/A", "null", "NULL")
+# Full-width forms, no-break spaces and the minus sign. Superscripts stay, since 10² is not 102.
+_FOLDED = "[\uff01-\uff5e\xa0\u2009\u202f]"
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}((,\d{3})+|( \d{3})+|('\d{3})+|(’\d{3})+)(\.\d*)?$"
 
 
-class Column(NamedTuple):
-    """The readings of one column."""
+class Parsed(NamedTuple):
+    values: Array
+    """NaN for a cell that is missing, or no number."""
+    is_text: Array
 
-    readings: dict[str, Array]
-    """The values under each decimal mark that fits every cell."""
-    row: int = 0
-    """With no reading, the first cell that rules out the last one. With two, the first on which they disagree."""
-    cell: str = ""
+
+def parse(cells: Any, mark: str) -> Parsed:
+    """An Arrow array of text, under this decimal mark."""
+    if mark == ",":  # the two marks change places
+        for old, new in ((".", "\0"), (",", "."), ("\0", ",")):
+            cells = pc.replace_substring(cells, old, new)
+    common = pc.if_else(pc.is_in(cells, pa.array(_COMMON_MISSING, TEXT)), None, cells)
+    with suppress(pa.ArrowInvalid):
+        common[:64].cast(pa.float64())  # a cast that fails is slow, so it had better fail early
+        return Parsed(_floats(common), np.zeros(len(cells), bool))
+    encoded = pc.fill_null(cells, "").dictionary_encode()
+    values, is_text = _parse_any(encoded.dictionary, mark)
+    return Parsed(values[encoded.indices.to_numpy()], is_text[encoded.indices.to_numpy()])
+
+
+def _parse_any(cells: Any, mark: str) -> Parsed:
+    text = pc.utf8_trim_whitespace(cells)
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        folds = pc.and_not(pc.match_substring_regex(text, _FOLDED), pc.match_substring_regex(text, r"\p{No}"))
+        text = pc.replace_substring(pc.if_else(folds, pc.utf8_normalize(text, "NFKC"), text), "\u2212", "-")
+    text = pc.ascii_lower(text)
+    missing = pc.is_in(text, pa.array([*_MISSING, ","] if mark == "," else _MISSING, TEXT))
+    for word, digit in (("true", "1"), ("false", "0")):
+        text = pc.if_else(pc.equal(text, word), digit, text)
+    grouped = pc.match_substring_regex(text, _GROUPED)
+    if pc.any(grouped).as_py():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, "[, '’]", ""), text)
+    fits = pc.match_substring_regex(text, _PLAIN)
+    return Parsed(_floats(pc.if_else(fits, text, None)), ~np.asarray(pc.or_(fits, missing)))
+
+
+def _floats(cells: Any) -> Array:
+    values: Array = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return values
+
+
+class Cell(str):
+    """A cell without its padding, for judging the first and last rows of a file."""
+
+    value: float | None = math.nan
+    """Under either decimal mark. NaN if the cell is missing, and None if it is text."""
 
     @property
-    def ambiguous(self) -> bool:
-        return len(self.readings) == 2 and bool(self.cell)
+    def is_number(self) -> bool:
+        return self.value is not None and not math.isnan(self.value)
+
+    @property
+    def is_text(self) -> bool:
+        return self.value is None
 
 
-def value(cell: str, mark: str) -> float | None:
-    """The number in a cell under this decimal mark: NaN if it is missing, None if it is something else."""
-    text = cell.strip().lower()
-    if not text.isascii():
-        # Full-width digits, no-break spaces and the minus sign. Superscripts stay, since 10² is not 102.
-        text = re.sub("[\uff01-\uff5e\xa0\u2009\u202f]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
-        text = text.replace("\u2212", "-")
-    if text in _WORDS:
-        return _WORDS[text]
-    match = _NUMBER[mark].fullmatch(text)
-    if match is None:
-        return None
-    return float((text.replace(match["group"], "") if match["group"] else text).replace(mark, "."))
-
-
-def any_value(cell: str) -> float | None:
-    number = value(cell, ".")
-    return value(cell, ",") if number is None else number
-
-
-def is_number(cell: str) -> bool:
-    number = any_value(cell)
-    return number is not None and not math.isnan(number)
-
-
-def is_text(cell: str) -> bool:
-    return any_value(cell) is None
-
-
-def is_date(cell: str) -> bool:
-    return _DATE.match(cell.strip()) is not None
-
-
-def read_column(cells: Sequence[str], marks: Sequence[str]) -> Column:
-    joined = "".join(cells)
-    if "." not in joined and "," not in joined:  # every mark gives the same
-        result = _read(cells, joined, ".")
-        return Column({}, result, cells[result]) if isinstance(result, int) else Column(dict.fromkeys(marks, result))
-    results = {mark: _read(cells, joined, mark) for mark in marks}
-    readings = {mark: result for mark, result in results.items() if not isinstance(result, int)}
-    if not readings:
-        row = max(result for result in results.values() if isinstance(result, int))
-        return Column({}, row, cells[row])
-    if len(readings) == 2:
-        differs = (readings["."] != readings[","]) & ~np.isnan(readings["."])
-        if differs.any():
-            return Column(readings, int(differs.argmax()), cells[differs.argmax()])
-    return Column(readings)
-
-
-def _read(cells: Sequence[str], joined: str, mark: str) -> Array | int:
-    """The values, or the first row that is not a number."""
-    # Apart from underscores, `float` takes no more than `value` does, and is many times faster.
-    if "_" not in joined and not (mark == "," and "." in joined):
-        plain = cells if mark == "." else (cell.replace(",", ".") for cell in cells)
-        try:
-            return np.array([float(_COMMON_MISSING.get(cell, cell)) for cell in plain])
-        except ValueError:
-            pass
-    values = np.empty(len(cells))
-    for row, cell in enumerate(cells):
-        number = value(cell, mark)
-        if number is None:
-            return row
-        values[row] = number
-    return values
+def judged(rows: Sequence[Sequence[str]]) -> list[list[Cell]]:
+    cells = {text: Cell(text.strip()) for text in dict.fromkeys(chain.from_iterable(rows))}
+    unknown = list(cells.values())
+    for mark in MARKS:
+        values, is_text = parse(pa.array(unknown, TEXT), mark)
+        for cell, value in zip(unknown, np.where(is_text, None, values).tolist(), strict=True):
+            cell.value = value
+        unknown = [cell for cell in unknown if cell.is_text]
+    return [[cells[text] for text in row] for row in rows]

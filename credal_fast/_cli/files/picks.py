@@ -4,27 +4,16 @@ from __future__ import annotations
 
 import re
 import shlex
-import unicodedata
 from collections.abc import Iterable, Sequence
 
-from credal_fast._cli.files.table import Table
+from credal_fast._cli.files.table import Problems, Table, key
 from credal_fast._messages import listing
-
-
-def key(name: str) -> str:
-    """What two spellings of one name share. The # is NumPy's, before a header."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("#\ufeff").replace("_", " ").split())
 
 
 def by_name(table: Table, name: str) -> list[int]:
     """The exact name, or else its other spellings, or else the parts name[0], name[1], ... of a list column."""
-    names, wanted = table.names or (), key(name)
-    exact = [i for i, own in enumerate(names) if own == name]
-    if exact or not wanted:
-        return exact
-    keys = list(map(key, names))
-    similar = [i for i, own in enumerate(keys) if own == wanted]
-    return similar or [i for i, own in enumerate(keys) if re.sub(r"\[\d+\]$", "", own) == wanted]
+    entries = [(0, name), (1, key(name)), (2, key(name))] if key(name) else [(0, name)]
+    return next((list(table.spellings[entry]) for entry in entries if entry in table.spellings), [])
 
 
 def by_position(table: Table, text: str, flag: str) -> list[int]:
@@ -38,7 +27,7 @@ def by_position(table: Table, text: str, flag: str) -> list[int]:
     return [position % table.width for position in range(first, last + 1)]
 
 
-def select(values: Iterable[str], tables: Sequence[Table], flag: str) -> list[list[int]]:
+def select(values: Iterable[str], tables: Sequence[Table], flag: str, problems: Problems) -> list[list[int]]:
     """For each table, the columns that these comma-separated lists name. A position counts in the first table."""
     chosen: list[list[int]] = [[] for _ in tables]
     for value in values:
@@ -49,19 +38,13 @@ def select(values: Iterable[str], tables: Sequence[Table], flag: str) -> list[li
             if any(exact):  # x must not take X along from a file that has no x
                 found = exact
             elif not any(found):
-                found[0] = by_position(tables[0], item, flag)
-            if not any(found):
-                raise ValueError(f"{flag}: there is no column {item!r}; {describe_columns(tables[0])}")
+                with problems.gathered():
+                    found[0] = by_position(tables[0], item, flag)
+                    if not found[0]:
+                        raise ValueError(f"{flag}: there is no column {item!r}; {describe_columns(tables[0])}")
             for own, more in zip(chosen, found, strict=True):
                 own += more
     return chosen
-
-
-def select_one(value: str, table: Table, flag: str) -> int:
-    (found,) = select([value], [table], flag)
-    if len(found) != 1:
-        raise ValueError(f"{flag} must name one column, but {value!r} fits {len(found)} in {table.label}")
-    return found[0]
 
 
 def describe_columns(table: Table) -> str:

@@ -1,74 +1,123 @@
-"""Loads a reference, and a stream whose columns line up with it, from a file or live from a pipe."""
+"""Loads a reference, and a stream whose columns line up with it, from a file or live from a pipe.
+
+The first rows of a pipe fix its layout. A later line that does not fit is an error, once the rows above it are out.
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+import io
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import Array
-from credal_fast._cli.files import samples
-from credal_fast._cli.files.columns import Features, match_features
-from credal_fast._cli.files.container import read_table, split_member
-from credal_fast._cli.files.live import LiveTable, live_input
-from credal_fast._cli.files.missing import fill_with_medians, find_gaps
-from credal_fast._cli.files.samples import Reading, Sample, load_samples
-from credal_fast._cli.files.vectors import VectorSource, read_vector
+from credal_fast._cli.files import jsonl
+from credal_fast._cli.files.columns import Reading
+from credal_fast._cli.files.container import explained, read_table
+from credal_fast._cli.files.delimited import DelimitedReader
+from credal_fast._cli.files.missing import filled
+from credal_fast._cli.files.records import arrivals
+from credal_fast._cli.files.samples import REMEDIES, LinedUp, Requests, Sample, assembled, line_up, load_samples
+from credal_fast._cli.files.table import Dialect, Table, dense
 from credal_fast._warnings import warn
+
+LABEL = "standard input"
+
+_NOT_LINES = re.compile(
+    rb"[\x00-\x08\x0e-\x19\x1c-\x1f]|^(\xff\xfe|\xfe\xff|\xff\xff|BZh|\x28\xb5|\s*([<%]|(?i:@relation)|\[\s*([\[{]|$)))"
+)
+_SIGNATURE_BYTES = 16  # of a binary format, which may hold a line feed
+_SPARSE_VALUES = 1 << 22
 
 
 class Stream(NamedTuple):
     reference: Sample
     names: list[str]
-    pieces: Iterator[Array]
-    """Finite rows, in order, as they become available."""
+    pieces: Iterator[Any]
+    """The rows, in order, as they become available: matrices, or frames if some column is text."""
 
 
-def load_stream(reference: str, stream: str, reading: Reading, requests: Mapping[str, VectorSource]) -> Stream:
-    is_free = "-" not in (reference, *(where.file for where in requests.values()))
-    if is_free and stream == "-" and not os.path.exists(split_member(os.path.expanduser(reference))[0]):
-        read_table(reference)  # says so now, and not when the first row arrives
-    pipe = live_input() if is_free and stream == "-" else None
-    if pipe is None:
-        whole = load_samples(reference, stream, reading, requests)
-        return Stream(whole.source, whole.names, iter([whole.target.features]))
-
+def load_stream(reference: str, stream: str, reading: Reading, requests: Requests) -> Stream:
+    if stream != "-" or "-" in (reference, *(where.file for where in requests.values())):
+        source, target, names = load_samples(reference, stream, reading, requests)
+        return Stream(source, names, _whole(target.features))
     table = read_table(reference, reading.dialect)
-    vectors = {name: read_vector(where, table, reading.dialect) for name, where in requests.items()}
-    live = LiveTable(pipe, reading.dialect, table)
-    reserved = {column for vector in vectors.values() for column in vector.reserved}
-    features = match_features([table, live.head], reading.columns, reading.drop, [reserved, ()])
-    matrix = table.take(features.source)
-    gaps = find_gaps(matrix, table, features.names)
-    samples._warn_of_copies(matrix, vectors, requests, table, features)
-    if len(gaps.rows):
-        samples._require_remedy([table, table], [gaps, find_gaps(matrix[:0], table, ())], features, reading.missing)
-    medians = np.nanmedian(matrix.astype(np.float64), axis=0) if reading.missing == "median" else None
-    if medians is not None and len(gaps.rows):
-        (matrix,) = fill_with_medians([matrix], [gaps])
-        warn(f"filled missing values in {table.label} with its medians, taken as fixed numbers")
-    sample = samples._complete_rows(table, matrix, gaps, vectors, requests, reading.missing)
-    return Stream(sample, features.names, _finite_rows(live, features, reading.missing, medians))
+    dialect = replace(reading.dialect, model=table)
+    pipe = _live_input()
+    if pipe is None:
+        lined_up = line_up([table, read_table("-", dialect)], reading, [requests, {}])
+        return Stream(lined_up.samples[0], lined_up.features.names, _whole(lined_up.samples[1].features))
+    pieces = _tables(pipe, dialect)
+    first = next(pieces)
+    # One row: with more, whether a column seems to count the rows would depend on how many had arrived.
+    faults = {column: fault for column, fault in first.faults.items() if fault.row == 0}
+    head = replace(first, data=[first.column(column, 1) for column in range(first.width)], faults=faults)
+    lined_up = line_up([table, head], reading, [requests])
+    return Stream(
+        lined_up.samples[0], lined_up.features.names, _rows(chain([first], pieces), lined_up, reading.missing)
+    )
 
 
-def _finite_rows(live: LiveTable, features: Features, policy: str, medians: Array | None) -> Iterator[Array]:
-    for table in live.rows(features.target):
-        rows = np.asarray(table.data)
-        missing = np.isnan(rows)
-        refused = ~np.isfinite(rows) if policy == "error" else np.isinf(rows)
-        end = int(refused.any(axis=1).argmax()) if refused.any() else len(rows)
-        good = rows[:end]
-        if missing[:end].any() and medians is not None:
-            warn(f"filling missing values in {table.label} with the reference's medians, taken as fixed numbers")
-            good = np.where(missing[:end], medians, good)
-        elif missing[:end].any():
-            warn(f"dropping rows of {table.label} for missing values, so the result is about complete rows only")
-            good = good[~missing[:end].any(axis=1)]
-        if len(good):
-            yield good
-        if end < len(rows):
-            column = int(refused[end].argmax())
-            fault = "is missing; pass --missing drop or --missing median" if missing[end, column] else "is infinite"
-            raise ValueError(f"on {table.place(end)} of {table.label}, column {features.names[column]!r} {fault}")
+def _whole(features: Any) -> Iterator[Any]:
+    if hasattr(features, "nnz"):
+        step = max(1, _SPARSE_VALUES // features.shape[1])
+        yield from (dense(features[start : start + step]) for start in range(0, features.shape[0], step))
+    else:
+        is_numeric = hasattr(features, "dtypes") and all(dtype.kind in "biuf" for dtype in features.dtypes)
+        yield features.to_numpy() if is_numeric else features
+
+
+def _live_input() -> io.BufferedReader | None:
+    """Standard input, if it is lines of text that may still be growing. This waits for its first bytes."""
+    stream = getattr(sys.stdin, "buffer", None)
+    if not isinstance(stream, io.BufferedReader) or stream.seekable():
+        return None
+    start = stream.peek(512)[:512]
+    # Only up to the first line's end: a stray byte further down is a bad line, however early it arrives.
+    first_line = start[:_SIGNATURE_BYTES] + start[_SIGNATURE_BYTES:].partition(b"\n")[0]
+    return None if _NOT_LINES.search(first_line) else stream
+
+
+def _tables(pipe: io.BufferedReader, dialect: Dialect) -> Iterator[Table]:
+    reader: jsonl.JsonReader | DelimitedReader | None = None
+    with explained(LABEL):
+        for lines, is_last in arrivals(pipe, LABEL, dialect):
+            start = "\n".join(lines.texts[:10].to_pylist())
+            if reader is None and (start.strip() or is_last):
+                reader = (jsonl.JsonReader if jsonl.SIGNATURE.match(start) else DelimitedReader)(
+                    LABEL, dialect, is_live=True
+                )
+            if reader and (table := reader.read(lines, is_last)) and (table.rows or table.broken):
+                yield table
+
+
+def _rows(tables: Iterator[Table], lined_up: LinedUp, policy: str) -> Iterator[Any]:
+    features, numeric = lined_up.features, lined_up.features.numeric()
+    for table in tables:
+        assert table.lines is not None
+        matrix, errors = table.take(numeric.positions[1]), [(line, f"{LABEL}: {why}") for line, why in table.broken]
+        for column, name, kind in zip(features.positions[1], features.names, features.kinds, strict=True):
+            if (fault := table.faults.get(column)) and (kind == "number" or fault.kind == "unusable"):
+                errors.append((table.lines[fault.row], f"column {name!r} of {LABEL} is not numeric ({fault.what})"))
+        missing = np.isnan(matrix)
+        for row, column in np.argwhere(np.isinf(matrix) | (missing & (policy == "error")))[:1]:
+            why = f"is missing; {REMEDIES}" if missing[row, column] else "is infinite"
+            errors.append(
+                (table.lines[row], f"on {table.place(row)} of {LABEL}, column {numeric.names[column]!r} {why}")
+            )
+        end, error = min(errors, key=lambda own: own[0], default=(np.inf, ""))
+        keep = table.lines < end
+        if missing[keep].any() and lined_up.medians is not None:
+            warn(f"filling missing values in {LABEL} with the reference's medians, taken as fixed numbers")
+            matrix = filled(matrix, lined_up.medians)
+        elif missing[keep].any() and policy == "drop":
+            warn(f"dropping rows of {LABEL} for missing values, so the result is about complete rows only")
+            keep &= ~missing.any(axis=1)
+        if keep.any():
+            yield assembled(table, 1, features, matrix, keep, is_named=False)
+        if error:
+            raise ValueError(error)

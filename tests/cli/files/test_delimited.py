@@ -177,7 +177,7 @@ def test_another_code_page(write, mmd, compares):
 
 
 def test_totals_among_the_data_or_without_a_label_are_pointed_out(write, reads):
-    assert "line 3" in reads(write("kind,x\nmin,1\nmean,2\nmax,3\nmean,4\n"), [1, 2, 3, 4], "--drop", "kind")[1]
+    assert "line 3" in reads(write("kind,x\nmin,1\nsum,2\nmax,3\nsum,4\n"), [1, 2, 3, 4], "--drop", "kind")[1]
     _, notes = reads(write("a,b\n" + "1.5,2\n" * 6 + "9,12\n"), [[1.5, 2]] * 6 + [[9, 12]])
     assert "line 8 is the sum of the rows above" in notes
 
