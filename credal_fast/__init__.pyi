@@ -2,6 +2,9 @@
 from . import bounds as bounds
 from . import conformal as conformal
 from . import geometry as geometry
+from ._assess.api import assess as assess
+from ._assess.assessment import Assessment as Assessment
+from ._assess.estimate import MetricEstimate as MetricEstimate
 from ._info import __version__ as __version__
 from ._info import info as info
 from ._kernels.bandwidth import median_bandwidth as median_bandwidth

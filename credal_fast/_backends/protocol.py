@@ -108,6 +108,7 @@ class Groups(NamedTuple):
 
     def without(self, rows: Array) -> Groups:
         """Those of the sample that is left when these rows are deleted. The order must take every row."""
+        assert self.order is not None
         return Groups.of_labels(np.delete(self.labels()[np.argsort(self.order)], rows))[1]
 
     def labels(self) -> Array:

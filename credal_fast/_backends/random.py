@@ -14,6 +14,7 @@ from enum import IntEnum, unique
 import numpy as np
 
 FIRST_LABEL_STREAM = 1 << 32
+FIRST_LANDMARK_ROUND = 1 << 31
 
 
 @unique
@@ -30,10 +31,15 @@ class Stream(IntEnum):
     RIDGE_ROWS = 11
     LOSS_FOLDS = 12
     LANDMARKS = 13
+    LANDMARKS_Y = 14
+    CURVATURE_ROWS = 15
+    IMBALANCE_ROWS = 16
     VALIDATION_ROWS = 41
     ANCHOR_ROWS = 42
     KID_SUBSETS = 60
     DRIFT_DETECTOR = 61
+    AUDIT_ROWS = 130
+    ADAPTATION_ROWS = 131
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

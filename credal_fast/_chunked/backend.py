@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.spans import span_pairs, spans
+from credal_fast._arrays.spans import Report, span_pairs, spans
 from credal_fast._backends.protocol import Backend, Groups, GroupSums, Job, Terms
 from credal_fast._chunked import graphs, groups, tasks
 from credal_fast._chunked.lazy import LazyRows, is_mapped, is_on_dask
@@ -41,6 +41,19 @@ def over_chunks(local: Backend, requested: str, samples: list[Array]) -> tuple[B
     if on_dask:
         samples = [cast(Array, LazyRows.over(sample)) for sample in samples]
     return cast(Backend, ChunkBackend(local, requested, on_dask)), samples
+
+
+def run_tasks(
+    function: Callable[..., Parts], terms: Terms, arguments: Iterable[tuple[Any, ...]], shares: list[float], job: Job
+) -> Parts:
+    """The sum of `function(job, terms, *own)` over the arguments, each run where its chunks lie. It must pickle."""
+    if isinstance(job.backend, ChunkBackend):
+        return job.backend._run(function, terms, arguments, shares, job)
+
+    def task(report: Report, *own: Any) -> Parts:
+        return function(job._replace(report=report), terms, *own)
+
+    return run_here((Work(task, own) for own in arguments), shares, job.report)
 
 
 class ChunkBackend:
@@ -125,7 +138,8 @@ class ChunkBackend:
         left = groups.shares(x_groups, self._spans(LazyRows.over(x)))
         right = left if y_groups is None else groups.shares(y_groups, self._spans(LazyRows.over(y)))
         pairs = [pair for pair in self._pairs(x, y) if pair.rows.start in left and pair.columns.start in right]
-        task = partial(groups.group_sums, symmetric=y is None, **extras)
+        options: dict[str, Any] = {"symmetric": y is None, **extras}
+        task = partial(groups.group_sums, **options)
         sums = self._over_pairs(task, terms, pairs, lambda p: (left[p.rows.start], right[p.columns.start]), job)
         return GroupSums(sums[0], sums[1], sums[2])
 

@@ -17,7 +17,7 @@ class Share(NamedTuple):
     groups: Groups
     numbers: Array
     """Of those groups, among the sample's."""
-    count: int
+    total: int
     """The sample's groups."""
 
 
@@ -39,7 +39,7 @@ def group_sums(
 ) -> Parts:
     """The fields of the whole sample's `GroupSums`. Off the diagonal of a symmetric matrix, with the mirror image."""
     own = job.backend.group_sums(terms, x, rows.groups, y, None if y is None else columns.groups, job, **extras)
-    pairs, diagonal = np.zeros((len(own.pairs), rows.count, columns.count)), np.zeros((len(own.pairs), rows.count))
+    pairs, diagonal = np.zeros((len(own.pairs), rows.total, columns.total)), np.zeros((len(own.pairs), rows.total))
     pairs[:, rows.numbers[:, None], columns.numbers] = own.pairs
     diagonal[:, rows.numbers] = own.diagonal
     if not symmetric or y is None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._cli import options, outputs
-from credal_fast._cli.files.stream import Stream, load_stream
+from credal_fast._cli.files.stream import MonitorInput, load_stream
 from credal_fast._cli.files.vectors import VectorSource
 from credal_fast._cli.ledger import Ledger
 from credal_fast._cli.report import Report
@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     run = parser.add_argument_group("this run")
     run.add_argument("--batch-size", **rows, default=256, help="the most rows for one line of output (default: 256)")
     run.add_argument(
-        "--state", type=outputs.State, metavar="FILE", help="resume from this file if it exists, and save to it"
+        "--state", type=outputs.StateFile, metavar="FILE", help="resume from this file if it exists, and save to it"
     )
     run.add_argument(
         "--all-new", action="store_true", help="count every row, even if STREAM begins like an earlier one"
@@ -159,7 +159,7 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise ValueError("--allow-estimated applies only with --check")
 
 
-def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
+def _start(args: argparse.Namespace, stream: MonitorInput) -> Monitor:
     reference = stream.reference
     if args.rkhs_norm is not None and (args.sigma is None or args.standardize):
         raise ValueError("--rkhs-norm belongs to one kernel, so it needs --sigma and no --standardize")
@@ -179,7 +179,7 @@ def _start(args: argparse.Namespace, stream: Stream) -> Monitor:
     )
 
 
-def _resume(args: argparse.Namespace, stream: Stream) -> Monitor:
+def _resume(args: argparse.Namespace, stream: MonitorInput) -> Monitor:
     """Whatever the command line says must agree with what was saved."""
     monitor = Monitor.load(args.state, backend=args.backend, threads=args.threads, progress=False)
     setup, reference = monitor._setup, stream.reference

@@ -26,7 +26,7 @@ class Output(str):
     """A file that is written."""
 
 
-class State(Output):
+class StateFile(Output):
     """A file that is read and written back, by one run at a time."""
 
 
@@ -43,7 +43,7 @@ def guarded(args: argparse.Namespace) -> Iterator[None]:
                     raise ValueError(f"{flag(name)} {path} would overwrite {taken[key]}; give it a file of its own")
                 taken[key] = f"the file of {flag(name)}"
         for _, path in given:
-            if isinstance(path, State):
+            if isinstance(path, StateFile):
                 locks.enter_context(locked(path))
         yield
 

@@ -26,6 +26,7 @@ MEDIAN_ROWS = 1000
 _MAX_RANKED_ROWS = 1 << 18
 _CANDIDATE_ROWS = 1 << 14
 _BLOCK_ROWS = 512
+_ASTRONOMIC = 1e100
 
 _METRICS: dict[str, Metric] = {"euclidean": "euclidean", "manhattan": "manhattan", "cityblock": "manhattan"}
 
@@ -98,7 +99,7 @@ def pooled_median(
     if max_rows is not None and total > max_rows:
         parts = spread_rows(parts, max_rows, scale, seed)
     rows = np.concatenate([part[:] for part in parts], dtype=FLOAT64)  # slicing reads a lazy sample
-    median = job.backend.median_distance(metric, rows if scale is None else scaled_rows(rows, scale, job), job)
+    median = job.backend.median_distance(metric, _tamed(rows if scale is None else scaled_rows(rows, scale, job)), job)
     if median and _may_be_rounding(median, rows, scale):
         narrow = rows.astype(FLOAT32).astype(FLOAT64)
         rounded = job.backend.median_distance(metric, narrow if scale is None else scaled_rows(narrow, scale, job), job)
@@ -109,6 +110,17 @@ def pooled_median(
             samples, metric, job, indices=indices, scale=scale, max_rows=max_rows, seed=seed, exchangeable=True
         )
     return median or 1.0
+
+
+def _tamed(rows: Array) -> Array:
+    """Beside a few astronomic cells, the squares of all other distances would underflow. Clipped, they stay far."""
+    if float(abs(rows).max()) < _ASTRONOMIC:
+        return rows
+    halves = to_host(rows) / 2
+    halves -= np.sort(halves, axis=0)[len(halves) // 2]
+    sizes = np.abs(halves).max(axis=1)
+    limit = float(np.quantile(sizes[sizes > 0], 0.75, method="higher")) * _ASTRONOMIC if sizes.any() else np.inf
+    return beside(2 * np.clip(halves, -limit, limit), rows) if limit < sizes.max() else rows
 
 
 def _may_be_rounding(median: float, rows: Array, scale: tuple[float, ...] | None) -> bool:

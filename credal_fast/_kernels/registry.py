@@ -34,4 +34,5 @@ def kernel_from_dict(data: dict[str, Any]) -> Kernel:
     kind, arguments = _BY_CLASS_NAME[data["name"]], {name: value for name, value in data.items() if name != "name"}
     if kind is families.Mixture:
         arguments["kernels"] = [*map(kernel_from_dict, arguments["kernels"])]
-    return kind(**arguments)
+    kernel: Kernel = kind(**arguments)
+    return kernel

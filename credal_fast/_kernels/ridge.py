@@ -50,17 +50,21 @@ class Ridge:
         self._ones = self._vectors.sum(axis=0)
 
     def fit(self, values: Array, penalty: float) -> RidgeFit:
+        intercept, coefficients, norm, residuals = self.solve(values, penalty)
+        return RidgeFit(penalty, float(intercept), coefficients, float(norm), residuals)
+
+    def solve(self, values: Array, penalty: float) -> tuple[Array, Array, Array, Array]:
+        """A `RidgeFit`'s intercept, coefficients, norm and residuals, for one function or for one in each row."""
         inverse = 1 / (self._eigenvalues + penalty)
-        mean = float(values.mean())
-        rotated, solved_ones = self._vectors.T @ (values - mean), inverse * self._ones
+        mean = values.mean(axis=-1)
+        rotated, solved_ones = (values - mean[..., None]) @ self._vectors, inverse * self._ones
         total = float(self._ones @ solved_ones)
-        offset = float(rotated @ solved_ones) / total
-        solved = inverse * (rotated - offset * self._ones)
-        coefficients = self._vectors @ solved
+        offset = (rotated @ solved_ones) / total
+        solved = inverse * (rotated - offset[..., None] * self._ones)
+        coefficients = solved @ self._vectors.T
         # The leave-one-out residual is a_i / (G_ii - (G1)_i² / 1'G1).
         leverage = self._squares @ inverse - (self._vectors @ solved_ones) ** 2 / total
-        norm = float(np.sqrt(self._eigenvalues @ solved**2))
-        return RidgeFit(penalty, mean + offset, coefficients, norm, coefficients / leverage)
+        return mean + offset, coefficients, np.sqrt(solved**2 @ self._eigenvalues), coefficients / leverage
 
     def best_fit(self, values: Array, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
         """The fit with the least leave-one-out error; of equals, the one with the largest penalty."""

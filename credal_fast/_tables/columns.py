@@ -71,5 +71,6 @@ class Columns(NamedTuple):
 
     @classmethod
     def from_stored(cls, stored: Sequence[Any]) -> Columns:
-        width, names, fields, ignored = (*stored, None, ())[:4]
+        padded: list[Any] = [*stored, None, ()]
+        width, names, fields, ignored = padded[:4]
         return cls(width, names, fields and tuple(map(Field.from_dict, fields)), tuple(ignored))

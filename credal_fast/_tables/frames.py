@@ -129,7 +129,11 @@ def _factorized(kind: Literal["text", "category"], column: Any) -> Cells:
 
 def _level(value: object) -> Level:
     if isinstance(value, (float, np.floating)):  # float32 first, so that 0.1 is one level in either type
-        return str(int(value)) if float(value).is_integer() else str(np.float32(value) if abs(value) < 1e4 else value)
+        return (
+            str(int(value))
+            if float(value).is_integer()
+            else str(np.float32(value) if abs(float(value)) < 1e4 else value)
+        )
     return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)) or None
 
 

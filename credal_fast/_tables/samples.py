@@ -42,7 +42,7 @@ def as_samples(
     """Each argument as 2-D numbers, with named columns in the order of `known` or else of the first frame."""
     given: dict[str, Frame | Array] = {}
     layouts: dict[tuple[int, ...], str] = {}
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for label, value in values.items():
         if type(value) is not np.ndarray and is_table(value):
             given[label] = frame = Frame(value, label)

@@ -9,9 +9,9 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 
-_CHUNK_VALUES = 1 << 20
+_CHUNK_VALUES = 1 << 18
 # Of a larger sample, evenly spaced rows say which cells are wild.
-_RANKED_VALUES = 1 << 23
+_RANKED_VALUES, _RANKED_ROWS = 1 << 20, 256
 _WILD_SHARE = 0.02
 # A cell is wild if it lies this many times the range of the ordinary cells beyond them: for normal ones, 20 deviations.
 _FENCE = 5.0
@@ -25,7 +25,7 @@ def column_spreads(x: Array, *, constant: float = 1.0, least_share: float = 0.1,
     low, high = (to_host(end).astype(FLOAT64) for end in (x.min(axis=0), x.max(axis=0)))
     tamed = np.zeros(len(low), bool)
     if wild:
-        floor, ceiling = _fences(to_host(x[:: -(-len(x) * len(low) // _RANKED_VALUES)]))
+        floor, ceiling = _fences(to_host(x[:: -(-len(x) // max(_RANKED_VALUES // len(low), _RANKED_ROWS))]))
         tamed = (low < floor) | (high > ceiling)
     if tamed.any():
         low, high = np.full(len(low), np.inf), np.full(len(low), -np.inf)
@@ -38,11 +38,13 @@ def column_spreads(x: Array, *, constant: float = 1.0, least_share: float = 0.1,
     unit, middle = np.where(varies, half_range, 1.0), low / 2 + high / 2
     sums, squares, counts = np.zeros((3, len(low)))
     for chunk in _chunks(x):
-        tame = (chunk >= low) & (chunk <= high) if tamed.any() else np.True_
-        scaled = ((np.where(tame, chunk, middle) if tamed.any() else chunk) - middle) / unit  # no square overflows
+        if tamed.any():
+            wild_cells = (chunk < low) | (chunk > high)
+            chunk, counts = np.where(wild_cells, middle, chunk), counts - wild_cells.sum(axis=0)
+        scaled = (chunk - middle) / unit  # no square overflows
         sums += scaled.sum(axis=0)
         squares += np.square(scaled).sum(axis=0)
-        counts += tame.sum(axis=0) if tamed.any() else len(chunk)
+        counts += len(chunk)
     variance = squares / counts - (sums / counts) ** 2
     quiet = np.maximum(constant, np.where(is_noise, 1e4 * half_range, 0.0)) if constant else 0.0
     return np.where(varies, unit * np.sqrt(np.maximum(variance, (2 * least_share) ** 2)), quiet)

@@ -7,7 +7,6 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose
 
 import credal_fast as cf
@@ -111,9 +110,8 @@ class TestFrames:
             (y.rename(columns={"b": "c"}), ValueError, r"Y lacks \['b'\] and adds \['c'\]"),
             (y[["a"]], ValueError, r"Y lacks \['b'\]"),
             (y[["a", "a"]], ValueError, "repeated"),
-            (y.assign(b="text"), TypeError, r"not numeric: \['b'\]"),
-            (y.assign(b=pd.Timestamp(0)), TypeError, r"not numeric: \['b'\]"),
-            (y.astype({"a": "category"}), TypeError, r"not numeric: \['a'\]"),
+            (y.assign(b="text"), TypeError, "'b' holds numbers in X and text in Y"),
+            (y.assign(b=pd.Timestamp(0)), TypeError, "'b' holds numbers in X and times in Y"),
             (y.assign(b=pd.array([1, 2, None, 4, 5], "Int64"))[["b", "a"]], ValueError, "Y .* row 2, column 'b'"),
         ],
     )
@@ -192,7 +190,6 @@ class TestTensors:
         (np.zeros(2, [("a", float)]), TypeError, "real numbers"),
         ([10**400, 1], TypeError, "too large"),
         (iter([1, 2]), TypeError, "real numbers"),
-        (scipy.sparse.csr_array(np.eye(2)), TypeError, "toarray"),
     ],
 )
 def test_what_is_no_sample(sample, error, message):

@@ -62,7 +62,7 @@ def test_any_sizes(engine, sizes, ordered):
     x = normal(0, sum(sizes) + 3 * ordered, 3)
     groups = some_groups(sizes, len(x) if ordered else None)
     check(engine, cf.Gaussian(1.5), x, groups)
-    check(engine, cf.Gaussian(1.5), x, groups, x[:5], some_groups([2, 3]))
+    check(engine, cf.Gaussian(1.5), x, groups, normal(1, 5, 3), some_groups([2, 3]))
 
 
 def test_many_tasks_on_any_number_of_threads(engine):

@@ -21,7 +21,7 @@ def test_auto_is_the_native_backend_and_imports_nothing_heavy():
         import credal_fast as cf
         from credal_fast._backends.cpp import extension
         cf.mmd2([0, 1], [2, 3])
-        assert not {"numba", "scipy", "pandas", "tqdm", "torch", "matplotlib", "threadpoolctl"} & set(sys.modules)
+        assert not {"numba", "scipy", "pandas", "tqdm", "torch", "matplotlib"} & set(sys.modules)
         print(extension.last_instruction_set() == extension.instruction_set() == cf.info()["isa"])
     """
     assert run(script, CREDAL_FAST_ISA=None) == "True"

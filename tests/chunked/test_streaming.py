@@ -96,7 +96,7 @@ def test_refusals():
     with pytest.raises(ValueError, match="needs 1024 rows of each sample, got 120 of X and 101 of Y"):
         stream.mmd2()
     with pytest.raises(ValueError, match="newer credal_fast"):
-        stream.__setstate__({"format": 2})
+        stream.__setstate__({"format": 99})
 
 
 def test_a_useless_bandwidth_is_warned_of_once():

@@ -70,14 +70,14 @@ def test_usage_errors_are_one_line(cli, line, message):
 
 
 def test_an_error_stands_alone_and_cannot_steer_the_terminal(cli):
-    Path("a.csv").write_text('Title\n\nx,"two\nlines\x1b[2J"\n1,a\n2,b\n')
+    Path("a.csv").write_text('Title\n\nx,"two\nlines\x1b[2J"\n1,a\n2,3\n')
     error = cli("mmd a.csv a.csv").error
     assert "\x1b" not in error
     assert "--drop 1" in error
 
 
 def test_a_column_named_like_an_argument_keeps_its_name(cli):
-    Path("a.csv").write_text("x,block_size\n1,a\n2,b\n")
+    Path("a.csv").write_text("x,block_size\n1,a\n2,3\n")
     assert "--drop block_size" in cli("mmd a.csv a.csv").error
 
 

@@ -55,7 +55,7 @@ def test_the_shape_of_a_prediction():
 def test_the_level_holds_and_the_threshold_is_the_null_quantile():
     scores = np.array([MMDDrift(normal(i, 25, 2), sigma=1, seed=i).score(normal(999 - i, 25, 2)) for i in range(400)])
     assert 0.02 < (scores[:, 0] < 0.05).mean() < 0.085
-    assert np.array_equal(scores[:, 1] > scores[:, 2], scores[:, 0] <= 6 / 101)
+    assert np.array_equal(scores[:, 1] > scores[:, 2], scores[:, 0] < 0.05)
 
 
 def test_too_few_permutations_warn():

@@ -3,7 +3,8 @@ import pytest
 
 import credal_fast as cf
 from credal_fast._call import Call
-from credal_fast._kernels.holdout import column_spreads, hold_out
+from credal_fast._kernels.holdout import hold_out
+from credal_fast._tables.scaling import column_spreads
 
 
 def split(x, kernel=None, **options):

@@ -75,11 +75,11 @@ def test_integers_do_not_wrap_around(backend):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_no_result_from_a_non_finite_value(backend, bad):
-    with pytest.raises(ValueError, match=r"^X .* in row 1$"):
+    with pytest.raises(ValueError, match=r"^X .* in row 1(;|$)"):
         cf.mmd2([0, bad, 1], [0, 1], kernel=KERNEL, backend=backend)
-    with pytest.raises(ValueError, match=r"^at .* in row 1$"):
+    with pytest.raises(ValueError, match=r"^at .* in row 1(;|$)"):
         cf.witness([0], [1], [0, bad], backend=backend)
-    with pytest.raises(ValueError, match=r"^Y .* in row 2$"):  # a row that the estimator would leave out
+    with pytest.raises(ValueError, match=r"^Y .* in row 2(;|$)"):  # a row that the estimator would leave out
         cf.mmd2([0, 1], [0, 1, bad], estimator="linear", shuffle=False, backend=backend)
 
 

@@ -80,7 +80,7 @@ def test_pickling_keeps_results_and_column_names(samples):
     assert copy.left_out.tolist() == reference.left_out.tolist()
     assert len(copy) == len(x) - len(copy.left_out) < len(x)
     with pytest.raises(ValueError, match="newer credal_fast"):
-        copy.__setstate__({**reference.__getstate__(), "format": 2})
+        copy.__setstate__({**reference.__getstate__(), "format": 99})
 
 
 def test_bad_input_is_refused(samples):

@@ -107,7 +107,7 @@ def test_a_flipped_bit_is_refused_or_harmless(path, saved):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "settings": None}, "format 2 by a newer credal_fast"),
+        ({"format": 99, "settings": None}, "format 99 by a newer credal_fast"),
         ({"kind": "other"}, "not a saved monitor"),
         ({"rows": 5}, "does not fit"),
         ({"kernel": {"name": "Energy"}}, "incomplete"),

@@ -100,7 +100,9 @@ def test_the_command_goes_on_from_its_state(folder, values, tmp_path, monkeypatc
     command = [sys.executable, "-m", "credal_fast", "monitor", *files, "--standardize", "--state", tmp_path / "state"]
     output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
     assert values["command"]["rows"] == len(TARGET) + len(LATER)
-    assert_holds(json.loads(output.splitlines()[-1]), values["command"], 1e-9)
+    resumed = json.loads(output.splitlines()[-1])
+    assert "skipped the first 90 rows" in resumed["warnings"][0]
+    assert_holds(resumed, {**values["command"], "batch_rows": len(LATER), "warnings": resumed["warnings"]}, 1e-9)
 
 
 def test_results_keep_every_value_and_method(opened, values):

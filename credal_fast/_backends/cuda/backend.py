@@ -128,7 +128,7 @@ class CudaBackend:
         separate: bool = False,
         squares: bool = False,
     ) -> GroupSums:
-        kernels = [(term,) for term in terms] if separate else [terms]
+        kernels: list[Terms] = [(term,) for term in terms] if separate else [terms]
         with device_scope(x):
             sums = groups.group_sums(self, kernels, x, x_groups, y, y_groups, job, squares)
         for part in sums:

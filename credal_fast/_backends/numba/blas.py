@@ -51,7 +51,11 @@ class _SerialBlas:
 
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(self._libraries, counts, strict=True):
+            # From threadpoolctl 3.8 on, OpenBLAS obeys only the first thread that set its count, until that is cleared.
+            clear = getattr(library, "clear_controlling_thread", lambda force: None)
+            clear(force=True)
             library.set_num_threads(count)
+            clear(force=True)
 
 
 BLAS = _SerialBlas()

@@ -38,7 +38,7 @@ def dense_product(left: Any, right: Any) -> Array:
     product = np.empty((left.shape[0], right.shape[1]), left.dtype)
 
     def fill(top: int) -> None:
-        _add_rows(product[top : top + _STRIP_ROWS], *parts, top)
+        _add_rows(product[top : top + _STRIP_ROWS], parts[0], parts[1], top)
 
     tops, job = range(0, len(product), _STRIP_ROWS), Job(NumbaBackend(), left.dtype)
     run_in_order(fill, lambda top, nothing: None, tops, len(tops), 2.0 * _STRIP_ROWS * product.shape[1], job)

@@ -7,3 +7,8 @@ judge, it says in a warning. Messages name the command line's flags, since that 
               -> arrow (Parquet, Arrow, JSON Lines) ------> cells, numbers ->
               -> records (text), excel, arff -> delimited ->
 """
+
+import os
+
+# Arrow's own allocator reserves a gigabyte of address space at once, which a limit such as `ulimit -v` would refuse.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
 from credal_fast._cli.files.cells import Converter
+from credal_fast._cli.files.fields import split_cells
 from credal_fast._cli.files.layout import HEAD_ROWS, Layout, Row, find_layout
 from credal_fast._cli.files.numbers import TEXT
 from credal_fast._cli.files.records import NO_RECORDS, QUOTED, Joiner, Records
-from credal_fast._cli.files.separators import ONE_COLUMN, SPACES, find_separator, glance
+from credal_fast._cli.files.separators import SPACES, find_separator, glance
 from credal_fast._cli.files.table import Dialect, Table, key
 from credal_fast._messages import counted, listing, quoted
 from credal_fast._warnings import warn
@@ -86,8 +86,8 @@ class DelimitedReader:
         for i in unused:  # in a later batch of a pipe
             lines = records.lines[Records(columns[i], records.lines).matching(r"\S")].tolist()
             self._broken += [(line, f"line {line} has a value in a column that began empty") for line in lines]
-        names = layout.names and [str(layout.names[i]) for i in self._kept]
-        table = self._converter.table([columns[i] for i in self._kept], names or None, records.lines)
+        names = [str(layout.names[i]) for i in self._kept] if layout.names else None
+        table = self._converter.table([columns[i] for i in self._kept], names, records.lines)
         if not self._is_live:
             _warn_of_sums(table)
         return replace(table, broken=tuple(sorted(self._broken)))
@@ -215,15 +215,13 @@ class DelimitedReader:
             plain = plain.replaced(rf"({QUOTED}|[^ \t]+)[ \t]+", r"\1 ")
         elif self._is_padded or records.matching(rf'(?:^|{mark}) +"|" +(?:$|{mark})').any():
             plain = plain.replaced(rf"(?:^|({mark})) *({QUOTED}) *", r"\1\2")
-        if not separator.isascii():
-            plain, separator = plain.replaced(rf"({QUOTED})?{mark}", rf"\1{ONE_COLUMN}"), ONE_COLUMN
-        columns, ragged = _split(plain.texts, separator, width)
+        columns, ragged = split_cells(plain.texts, separator, width)
         if ragged:  # empty cells at the end of a line do not count
             texts = plain.texts.to_pylist()
             for index, count in ragged.items():
                 text, *extra = texts[index].rsplit(separator, max(0, count - width))
                 texts[index] = texts[index] if "".join(extra).strip(' "') else text
-            columns, ragged = _split(pa.array(texts, TEXT), separator, width)
+            columns, ragged = split_cells(pa.array(texts, TEXT), separator, width)
         for index, count in ragged.items():
             line, shown = int(records.lines[index]), quoted(records.texts[index].as_py())
             self._broken.append(
@@ -252,31 +250,6 @@ def _head(records: Records) -> Records:
     """The first hundred, or a dozen if they are very long."""
     lengths = np.asarray(pc.binary_length(records.texts[:HEAD_ROWS]))
     return records.part(slice(0, min(HEAD_ROWS, max(12, np.searchsorted(lengths.cumsum(), _HEAD_BYTES)))))
-
-
-def _split(texts: Any, separator: str, width: int) -> tuple[list[Any], dict[int, int]]:
-    """Columns of text, and the number of cells in each record that has too few or too many."""
-    ragged: dict[int, int] = {}
-    if not len(texts):
-        return [texts] * width, ragged
-
-    def note(row: Any) -> str:
-        ragged[row.number - 1] = row.actual_columns
-        return "skip"
-
-    whole = pa.LargeListArray.from_arrays([0, len(texts) + 1], pa.concat_arrays([texts, pa.array([""], TEXT)]))
-    content = pc.binary_join(whole, pa.scalar("\n", TEXT))[0].as_buffer()
-    names = list(map(str, range(width)))
-    block = max(1 << 24, 2 * pc.max(pc.binary_length(texts)).as_py() + 2)
-    table = csv.read_csv(
-        pa.BufferReader(content),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-        csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-    )
-    return [own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns], ragged
 
 
 def _warn_of_sums(table: Table) -> None:

@@ -88,7 +88,7 @@ def judged(rows: Sequence[Sequence[str]]) -> list[list[Cell]]:
     unknown = list(cells.values())
     for mark in MARKS:
         values, is_text = parse(pa.array(unknown, TEXT), mark)
-        for cell, value in zip(unknown, np.where(is_text, None, values).tolist(), strict=True):
-            cell.value = value
+        for cell, value, failed in zip(unknown, values.tolist(), is_text.tolist(), strict=True):
+            cell.value = None if failed else value
         unknown = [cell for cell in unknown if cell.is_text]
     return [[cells[text] for text in row] for row in rows]

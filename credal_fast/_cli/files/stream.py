@@ -34,30 +34,30 @@ _SIGNATURE_BYTES = 16  # of a binary format, which may hold a line feed
 _SPARSE_VALUES = 1 << 22
 
 
-class Stream(NamedTuple):
+class MonitorInput(NamedTuple):
     reference: Sample
     names: list[str]
     pieces: Iterator[Any]
     """The rows, in order, as they become available: matrices, or frames if some column is text."""
 
 
-def load_stream(reference: str, stream: str, reading: Reading, requests: Requests) -> Stream:
+def load_stream(reference: str, stream: str, reading: Reading, requests: Requests) -> MonitorInput:
     if stream != "-" or "-" in (reference, *(where.file for where in requests.values())):
         source, target, names = load_samples(reference, stream, reading, requests)
-        return Stream(source, names, _whole(target.features))
+        return MonitorInput(source, names, _whole(target.features))
     table = read_table(reference, reading.dialect)
     dialect = replace(reading.dialect, model=table)
     pipe = _live_input()
     if pipe is None:
         lined_up = line_up([table, read_table("-", dialect)], reading, [requests, {}])
-        return Stream(lined_up.samples[0], lined_up.features.names, _whole(lined_up.samples[1].features))
+        return MonitorInput(lined_up.samples[0], lined_up.features.names, _whole(lined_up.samples[1].features))
     pieces = _tables(pipe, dialect)
     first = next(pieces)
     # One row: with more, whether a column seems to count the rows would depend on how many had arrived.
     faults = {column: fault for column, fault in first.faults.items() if fault.row == 0}
     head = replace(first, data=[first.column(column, 1) for column in range(first.width)], faults=faults)
     lined_up = line_up([table, head], reading, [requests])
-    return Stream(
+    return MonitorInput(
         lined_up.samples[0], lined_up.features.names, _rows(chain([first], pieces), lined_up, reading.missing)
     )
 

@@ -29,7 +29,7 @@ _CLEARANCE = 30.0
 _SUBSETS_IN_TAIL, _MOST_SUBSETS = 10, 10_000
 
 
-class Estimate(NamedTuple):
+class NormalEstimate(NamedTuple):
     mmd2: float
     error: float
     """The standard error under the null hypothesis; 0 if rounding is all that the terms show."""
@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
     """What `mmd2` comes to when the terms are dealt out anew, rounded up."""
 
 
-def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, job: Job, seed: int) -> Estimate:
+def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, job: Job, seed: int) -> NormalEstimate:
     """The mean of independent terms h, whose own mean is 0 under the null hypothesis: z = Σh / √Σh²."""
 
     def compute(job: Job) -> Array:
@@ -51,10 +51,10 @@ def paired_estimate(terms: Terms, method: str, x: Array, y: Array, size: int, jo
     values, rounding = _above_rounding(compute, terms, x, y, job)
     count, steps = len(values), np.abs(values)[np.abs(values) > rounding]
     error, step = (_rms(values) / math.sqrt(count), float(steps.min())) if len(steps) else (0.0, 0.0)
-    return Estimate(float((values / count).sum()), error, step / count, (count - 1) / math.sqrt(count))
+    return NormalEstimate(float((values / count).sum()), error, step / count, (count - 1) / math.sqrt(count))
 
 
-def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, alpha: float, seed: int) -> Estimate:
+def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, alpha: float, seed: int) -> NormalEstimate:
     """Cross-MMD (Shekhar, Kim and Ramdas, 2022): one half of each sample gives a witness, which the other half scores.
 
     Under the null hypothesis the scores of both samples have one distribution, so their variance is pooled. The
@@ -82,7 +82,7 @@ def cross_estimate(terms: Terms, x: Array, y: Array, job: Job, alpha: float, see
     mmd2 = float((values[:m] / m).sum() - (values[m:] / n).sum())
     sign = 1 if m <= n else -1  # the scores add up to 0, so the smaller sample's sum gives the other's
     null = sign * shares * _dealt_again(values, min(m, n), alpha, job, seed) + rounding
-    return Estimate(mmd2, error, step * shares / 2, (1 - shares / 2) * math.sqrt(m + n - 1), null)
+    return NormalEstimate(mmd2, error, step * shares / 2, (1 - shares / 2) * math.sqrt(m + n - 1), null)
 
 
 def _dealt_again(scores: Array, size: int, alpha: float, job: Job, seed: int) -> Array:
@@ -101,7 +101,7 @@ def critical_z(alpha: float) -> float:
     return -NormalDist().inv_cdf(alpha)
 
 
-def verdict(estimate: Estimate, alpha: float) -> Verdict:
+def verdict(estimate: NormalEstimate, alpha: float) -> Verdict:
     if not all(map(math.isfinite, estimate[:4])):
         raise ValueError("the kernel values overflow float64; rescale the data")
     if estimate.error == 0:

@@ -107,7 +107,9 @@ def certifies(cli):
 
     def certifies(line, x, y, losses):
         data = cli(f"certify {line} --sigma 9 --rkhs-norm 0.1 --delta 0.9 --json").data
-        expected = cf.certify(x, y, losses, kernel=cf.Gaussian(9), rkhs_norm=0.1, delta=0.9).to_dict()
+        expected = cf.certify(
+            x, y, losses, kernel=cf.Gaussian(9), rkhs_norm=0.1, delta=0.9, standardize=False
+        ).to_dict()
         numbers = {key: value for key, value in expected.items() if isinstance(value, float)}
         assert {"source_risk", "mmd"} <= set(numbers), expected
         assert {key: data[key] for key in numbers} == pytest.approx(numbers)

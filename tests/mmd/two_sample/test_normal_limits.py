@@ -5,7 +5,9 @@ import pytest
 from scipy import stats
 
 import credal_fast as cf
+from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream
+from credal_fast._backends.select import select_backend
 from credal_fast._backends.shuffle import Shuffle
 from tests import oracle
 from tests.backends.engine import normal
@@ -40,8 +42,14 @@ def test_cross(backend, dtype):
     )
     error = np.concatenate([u, v]).std(ddof=1) * np.sqrt(1 / 75 + 1 / 45)
     assert result.statistic == pytest.approx(u.mean() - v.mean(), abs=oracle.MMD2_TOLERANCE[dtype])
-    assert result.pvalue == pytest.approx(stats.norm.sf(result.statistic / error), rel=1e-3)
-    assert result.threshold == pytest.approx(stats.norm.isf(0.05) * error, rel=1e-3)
+    # Each is the more cautious of the normal limit and of 998 random subsets of the scores.
+    engine, scores = select_backend(backend), np.concatenate([u, v])
+    words = engine.random_labels(120, 45, 998, 5, Job(engine, np.dtype(dtype)))
+    in_y = np.unpackbits(words.T.copy().view(np.uint8), axis=1, count=120, bitorder="little")
+    null = (1 - in_y) @ scores / 75 - in_y @ scores / 45
+    pvalue = max(stats.norm.sf(result.statistic / error), (1 + (null >= result.statistic).sum()) / 999)
+    assert result.pvalue == pytest.approx(pvalue, rel=1e-3)
+    assert result.threshold == pytest.approx(max(stats.norm.isf(0.05) * error, np.sort(null)[-49]), rel=1e-3)
 
 
 @pytest.mark.parametrize("method", ["cross", "linear", "block"])

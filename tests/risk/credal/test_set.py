@@ -136,7 +136,7 @@ def test_the_set_keeps_its_own_rows_and_survives_pickling(samples):
     for same in (ball, pickle.loads(pickle.dumps(ball))):
         assert (same.detection_threshold(y, permutations=19), same.risk_interval(losses)) == before
     with pytest.raises(ValueError, match="newer"):
-        ball.__setstate__({**ball.__getstate__(), "format": 2})
+        ball.__setstate__({**ball.__getstate__(), "format": 99})
 
 
 def test_frames_are_matched_by_name_and_tensors_are_taken(samples):

@@ -1,0 +1,112 @@
+"""`assess`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from credal_fast._arrays import scalars
+from credal_fast._arrays.samples import doubt_about_order, row_labels_of
+from credal_fast._assess.assessment import Assessment
+from credal_fast._assess.source import FittedSource, as_max_risk
+from credal_fast._assess.task import read_task
+from credal_fast._backends.progress import Progress
+from credal_fast._call import Call
+
+
+def assess(
+    source: Any,
+    target: Any,
+    *,
+    labels: Any,
+    predictions: Any = None,
+    probabilities: Any = None,
+    classes: Any = None,
+    metrics: Any = None,
+    max_risk: float | None = None,
+    delta: float = 0.05,
+    standardize: bool | None = None,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> Assessment:
+    """Estimate a model's quality on target rows that have no labels, from source rows that do.
+
+    The result is an estimate with a range, and no guarantee; pass it to `Audit` for one. docs/assess.md says how far
+    off it has been.
+
+    Parameters
+    ----------
+    source, target : samples
+        Features or embeddings. The model must not have been trained on the source rows.
+    labels : array
+        The true class or number of each source row.
+    predictions : pair of arrays, optional
+        The model's classes or numbers, on the source and on the target. By default, the most probable class.
+    probabilities : pair of arrays, optional
+        On the source and on the target: (rows, classes), or (rows,) for the last of two classes. They need not be
+        calibrated.
+    classes : sequence, optional
+        In the order of the probabilities' columns; by default the sorted labels. Of two, the last is the positive one.
+    metrics : sequence of str, optional
+        Of "error", "accuracy", "precision", "recall", "f1" and "auc", or of "mae" and "rmse". By default, all that
+        apply. They also settle whether whole numbers are classes or amounts.
+    max_risk : float, optional
+        The highest acceptable error rate, or for a regression the highest MAE, for `.decision`.
+    delta : float
+        Sets the part of each range that allows for sampling. A smaller one widens it.
+    standardize : bool, optional
+        Whether to divide each column by its spread in the source. By default yes, except for an embedding: 32 or more
+        columns of like spread.
+    seed : int
+        Chooses every subsample.
+    backend, threads, precision, progress
+        As in `mmd2`.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, (500, 2)), rng.normal(0, 0.5, (500, 2))  # the target has more close calls
+    >>> chances = [1 / (1 + np.exp(-4 * rows[:, 0])) for rows in (source, target)]
+    >>> result = cf.assess(source, target, labels=rng.random(500) < chances[0], probabilities=chances, max_risk=0.5)
+    >>> error = result.metrics["error"]
+    >>> round(error.source, 1), round(error.estimate, 1), result.decision
+    (0.1, 0.2, 'within_tolerance')
+    """
+    delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
+    standardize = None if standardize is None else scalars.flag(standardize, "standardize")
+    samples = {"source": source, "target": target}
+    answers, chances = _pair(predictions, "predictions"), _pair(probabilities, "probabilities")
+    task = read_task(labels, answers, bool(chances), classes, metrics)
+    max_risk = as_max_risk(max_risk, task)
+    vectors = [("labels", "source", labels)]
+    for name, pair in (("predictions", answers), ("probabilities", chances)):
+        vectors += [(f"the {side}'s {name}", side, values) for side, values in pair.items()]
+    doubts = [doubt_about_order(values, name, row_labels_of(samples[side]), side) for name, side, values in vectors]
+    with Call(samples, backend, threads, precision, progress) as call:
+        x, y = call.samples
+        truth = task.truth(labels, "labels", len(x))
+        known, new = (
+            task.outputs(answers.get(side), chances.get(side), side, len(rows))
+            for side, rows in zip(samples, call.samples, strict=True)
+        )
+        fit_job, batch_job = call.job.split(min(len(x), 20_000), len(y))
+        fitted = FittedSource(task, x, call.columns, truth, known, fit_job, standardize=standardize, seed=seed)
+        result = fitted.assess(y, new, batch_job, max_risk=max_risk, delta=delta)
+    return replace(result, warnings=(*filter(None, doubts), *result.warnings))
+
+
+def _pair(value: Any, name: str) -> dict[str, Any]:
+    if value is None:
+        return {}
+    stacked = getattr(value, "ndim", 0) >= 2 and not hasattr(value, "columns")
+    if not (isinstance(value, (tuple, list)) or stacked) or len(value) != 2 or any(part is None for part in value):
+        raise TypeError(f"{name} must be a pair: the model's {name} on the source, and those on the target")
+    return {"source": value[0], "target": value[1]}

@@ -1,0 +1,82 @@
+"""Small fits on a classifier's probabilities. Each has a weak prior, so that it also exists where nothing is wrong."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import optimize, special
+
+from credal_fast._arrays.convert import Array
+
+# The weight of the prior: a normal with variance 10 on each coefficient.
+_PRIOR = 0.1
+# The entropy that smooths the transport problem, in units of its cost.
+_SMOOTHING = 0.02
+
+
+def logistic(features: Array, outcomes: Array) -> Array:
+    """The coefficients of a logistic regression. `features` brings its own constant column."""
+
+    def loss(coefficients: Array) -> tuple[float, Array]:
+        logits = features @ coefficients
+        value = np.logaddexp(0, logits).sum() - outcomes @ logits + _PRIOR * (coefficients @ coefficients) / 2
+        return value, (special.expit(logits) - outcomes) @ features + _PRIOR * coefficients
+
+    return np.asarray(optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x)
+
+
+def blend(scores: Array, truth: Array) -> Array:
+    """The a >= 0 for which softmax(Σ_j a_j scores[j]) best predicts `truth`. With one j, 1 / a is a temperature."""
+    at_truth = scores[:, np.arange(len(truth)), truth].sum(axis=1)
+
+    def loss(a: Array) -> tuple[float, Array]:
+        totals, chances = _normalised(np.tensordot(a, scores, 1))
+        value = totals.sum() - a @ at_truth + _PRIOR * np.square(a - 1).sum() / 2
+        return value, np.tensordot(scores, chances, 2) - at_truth + _PRIOR * (a - 1)
+
+    start = np.ones(len(scores))
+    return np.asarray(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x)
+
+
+def with_mean(logits: Array, mean: float) -> Array:
+    """expit(logits + b), for the b at which their mean is `mean`."""
+    goal = float(special.logit(min(max(mean, 1e-9), 1 - 1e-9)))
+    ends = goal - logits.max() - 1, goal - logits.min() + 1
+    offset = optimize.brentq(lambda b: special.expit(logits + b).mean() - special.expit(goal), *ends, xtol=1e-9)
+    return np.asarray(special.expit(logits + offset))
+
+
+def transport_cost(chances: Array, shares: Array) -> float:
+    """The least mean of 1 - chances[row, class] over assignments of rows to classes in the given shares.
+
+    It is the dual's value at the prices that solve a smoothed dual, and so at most _SMOOTHING log(classes) too low.
+    As an estimate of the error it is due to Lu and others (2023), "confidence optimal transport".
+    """
+    gains = np.ascontiguousarray(chances.T)
+
+    def loss(prices: Array) -> tuple[float, Array]:
+        totals, plan = _normalised((gains + prices[:, None]).T / _SMOOTHING)
+        return _SMOOTHING * totals.mean() - shares @ prices, plan.mean(axis=0) - shares
+
+    options = {"gtol": 1e-3 / len(shares), "maxiter": 100}
+    prices = optimize.minimize(loss, np.zeros(len(shares)), jac=True, method="L-BFGS-B", options=options).x
+    return float(1 + shares @ prices - (gains + prices[:, None]).max(axis=0).mean())
+
+
+def class_shares(confusion: Array, called: Array) -> Array:
+    """The shares of the true classes that best explain the shares `called` of the predicted ones.
+
+    `confusion` counts source rows by (predicted, true) class. Where it cannot tell, the source's shares are kept.
+    """
+    counts = confusion.sum(axis=0)
+    source, tie = counts / counts.sum(), np.sqrt(len(counts) / counts.sum())
+    system = np.vstack([confusion / np.maximum(counts, 1), tie * np.eye(len(counts))])
+    shares = optimize.nnls(system, np.concatenate([called, tie * source]), maxiter=30 * len(counts))[0]
+    return np.asarray(shares / shares.sum())
+
+
+def _normalised(logits: Array) -> tuple[Array, Array]:
+    """Each row's log-sum-exp and softmax, from one exponential."""
+    top = logits.max(axis=1, keepdims=True)
+    powers = np.exp(logits - top)
+    sums = powers.sum(axis=1, keepdims=True)
+    return (top + np.log(sums))[:, 0], powers / sums

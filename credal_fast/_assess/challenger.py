@@ -1,0 +1,66 @@
+"""The challenger: a second model, fitted to the source's labels, whose disagreement with the first shows its errors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._kernels.base import describe, fit_kernel
+from credal_fast._kernels.families import Gaussian
+from credal_fast._kernels.holdout import standardized
+from credal_fast._kernels.ridge import PENALTIES, Ridge, fit_rows, host_gram
+from credal_fast._tables.samples import Columns
+
+# One eigendecomposition of this size takes about a second.
+CHALLENGER_ROWS = 2000
+# An embedding has at least this many columns, and none that spreads this many times wider than the median one.
+_EMBEDDING_WIDTH, _EMBEDDING_SPREADS = 32, 20
+
+
+def feature_terms(x: Array, columns: Columns, standardize: bool | None, job: Job, seed: int) -> Terms:
+    """A Gaussian kernel at the source's median distance. By default the columns are scaled, unless an embedding's."""
+    rows = to_host(x[fit_rows(len(x), seed, 10 * CHALLENGER_ROWS)])
+    if standardize is None:
+        standardize = not _is_embedding(rows[fit_rows(len(rows), seed)], columns)
+    kernel = standardized(Gaussian(), rows, columns) if standardize else Gaussian()
+    return describe(fit_kernel(kernel, [rows], columns, job._replace(report=None)), columns)
+
+
+def _is_embedding(rows: Array, columns: Columns) -> bool:
+    """Pixels and learned features share a unit, and scaling them would magnify those that carry only noise."""
+    spreads = rows.std(axis=0, dtype=FLOAT64)
+    spreads = spreads[spreads > 0]
+    if min(len(spreads), columns.width) < _EMBEDDING_WIDTH:
+        return False
+    return bool(spreads.max() <= _EMBEDDING_SPREADS * np.median(spreads))
+
+
+class Challenger:
+    """Kernel ridge regression of each column of `values`, with exp(-distance / median) and a leave-one-out penalty.
+
+    `source_scores` has a row for each row of x, from a fit that did not see that row. With `shared`, the columns have
+    one penalty, so that their scores can be compared.
+    """
+
+    def __init__(self, features: Terms, x: Array, values: Array, job: Job, seed: int, *, shared: bool) -> None:
+        self._terms = tuple(term._replace(family="matern", shape=0.5) for term in features)
+        rows = fit_rows(len(x), seed, CHALLENGER_ROWS)
+        self._centres, known = x[rows], values[rows].T
+        gram_job, score_job = job.split(len(rows), len(x))
+        solver = Ridge(host_gram(self._terms, self._centres, gram_job))
+        penalties = PENALTIES[::-2]
+        errors = np.array([np.square(solver.solve(known, penalty)[3]).mean(axis=1) for penalty in penalties])
+        best = np.full(len(known), errors.sum(axis=1).argmin()) if shared else errors.argmin(axis=0)
+        self._intercepts, self._coefficients = np.empty(len(known)), np.empty(known.T.shape)
+        left_out = np.empty(known.shape)
+        for choice in np.unique(best):
+            part = best == choice
+            self._intercepts[part], coefficients, _, residuals = solver.solve(known[part], penalties[choice])
+            self._coefficients[:, part], left_out[part] = coefficients.T, known[part] - residuals
+        self.source_scores = self.scores(x, score_job) if len(rows) < len(x) else np.empty(values.shape)
+        self.source_scores[rows] = left_out.T
+
+    def scores(self, y: Array, job: Job) -> Array:
+        sums = job.backend.product(self._terms, to_host(y), self._centres, self._coefficients, job)
+        return np.asarray(to_host(sums) + self._intercepts)

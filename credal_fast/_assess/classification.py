@@ -1,0 +1,197 @@
+"""A classifier's metrics without labels. docs/assess.md explains the parts, and how they were chosen.
+
+The error is the median of three estimates that fail in different ways. Each is the source's error plus the change in
+something that needs no labels. Each row's chances of the classes are then tilted to that error, and give the other
+metrics.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.spans import spans
+from credal_fast._assess import calibration
+from credal_fast._assess.challenger import Challenger
+from credal_fast._assess.estimate import BatchEstimate, MetricEstimate
+from credal_fast._assess.metrics import Scorer, realised
+from credal_fast._assess.reweighting import Reweighted, Reweighter
+from credal_fast._assess.task import ModelTask, Outputs
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._kernels.ridge import fit_rows
+
+# Tables of rows by classes are cut to about this many values, but never to fewer rows than this.
+_TABLE_VALUES, _LEAST_ROWS = 200_000, 4000
+_MOST_SOURCE_ROWS = 20_000
+_LEAST_PROBABILITY = 1e-6
+# The challenger's scores lie near [0, 1], and the logistic function has slope 1/4.
+_SCORE_SCALE = 4.0
+
+
+class _Rows(NamedTuple):
+    """What is known of some rows without their labels. The two tables are logarithms of unnormalised chances."""
+
+    predicted: Array
+    model: Array
+    challenger: Array
+
+    def _own(self, table: Array) -> Array:
+        return np.asarray(table[np.arange(len(table)), self.predicted])
+
+    def others(self, table: Array) -> Array:
+        """`table` without the predicted class."""
+        return np.where(np.arange(table.shape[1]) == self.predicted[:, None], -np.inf, table)
+
+    def signals(self) -> Array:
+        """Columns: 1, the logit of the model's confidence, and the challenger's margin for the predicted class."""
+        confidence = np.minimum(np.exp(self._own(self.model)), 1 - _LEAST_PROBABILITY)
+        margin = self._own(self.challenger) - self.others(self.challenger).max(axis=1)
+        return np.column_stack([np.ones(len(margin)), special.logit(confidence), margin])
+
+
+class ClassEstimator:
+    def __init__(
+        self, task: ModelTask, features: Terms, x: Array, truth: Array, outputs: Outputs, job: Job, seed: int
+    ) -> None:
+        assert task.classes is not None
+        self._count, self._total, self._seed = len(task.classes), len(x), seed
+        self._task = task = task._replace(metrics=tuple(dict.fromkeys([*task.metrics, "error"])))
+        self._table_rows = max(_TABLE_VALUES // self._count, _LEAST_ROWS)
+        self._source = realised(task, truth, outputs)
+        cells = np.bincount(outputs.predicted * self._count + truth, minlength=self._count**2)
+        self._confusion = cells.reshape(self._count, -1)
+        self._shares = self._confusion.sum(axis=0) / len(x)
+
+        kept = fit_rows(len(x), seed, min(self._table_rows, _MOST_SOURCE_ROWS))
+        x, truth, outputs = to_host(x[kept]), truth[kept], outputs.take(kept)
+        wrong = (truth != outputs.predicted).astype(FLOAT64)
+        one_hot = (truth[:, None] == np.arange(self._count)).astype(FLOAT64)
+        self._challenger = Challenger(features, x, one_hot, job, seed, shared=True)
+        rows = self._rows(outputs, self._challenger.source_scores)
+        signals = rows.signals()
+        self._risk = calibration.logistic(signals, wrong)
+        self._sharpness = calibration.blend(rows.model[None], truth)[0]
+        self._blend = calibration.blend(np.stack([rows.model, rows.challenger]), truth)
+        self._baseline = self._indicators(rows, signals)
+
+        self._truth, self._scorer = truth, Scorer(task, outputs)
+        self._plain = self._scorer.of_labels(truth)
+        risk = calibration.with_mean(signals @ self._risk, self._source["error"])
+        self._expected = self._scorer.of_chances(_chances(rows, self._rivals(rows), risk))
+        quiet = job._replace(report=None)
+        self._reweighter = Reweighter(features, x, special.expit(signals[:, 1]), [wrong], self._total, quiet, seed)
+        matched = self._reweighter.rows
+        self._matched = Scorer(task, outputs.take(matched))
+        self._unweighted = self._matched.of_labels(truth[matched])
+
+    def estimate(self, y: Array, outputs: Outputs, job: Job, delta: float) -> BatchEstimate:
+        score_job, weight_job = job.split(len(y), _LEAST_ROWS)
+        signals, rows, kept = self._read(y, outputs, score_job)
+        source, logits = self._source["error"], signals @ self._risk
+        changes = self._indicators(rows, signals) - self._baseline
+        parts = dict(
+            zip(("challenger", "calibration", "transport"), np.clip(source + changes, 0, 1).tolist(), strict=True)
+        )
+        error = float(np.median(list(parts.values())))
+
+        match = self._reweighter.toward(y, special.expit(signals[:, 1]), weight_job)
+        called = np.bincount(outputs.predicted, minlength=self._count) / len(y)
+        weighted = self._matched.of_labels(self._truth[self._reweighter.rows], len(y) * match.weights)
+        weighted, relabelled = self._moved(weighted, self._unweighted), self._under_label_shift(called, len(y))
+        parts |= {"reweighting": weighted["error"], "label_shift": relabelled["error"]}
+
+        # The estimate, and what the other metrics would be if the shift that the weights leave moved the error.
+        scorer, rivals, shift = Scorer(self._task, outputs.take(kept)), self._rivals(rows), match.shifts[0]
+        tables = [
+            _chances(rows, rivals, calibration.with_mean(logits[kept], error + step)) for step in (0, -shift, shift)
+        ]
+        centre, *tilted = (self._moved(scorer.of_chances(table), self._expected) for table in tables)
+        centre |= {"error": error, "accuracy": 1 - error}
+        angles = self._angles(match, called, tables[0].mean(axis=0), len(y), delta)
+        metrics = {}
+        for name in self._task.metrics:
+            guesses = [view[name] for view in (centre, weighted, relabelled)]
+            moves = [shift, *(abs(view[name] - centre[name]) for view in tilted if name not in ("error", "accuracy"))]
+            metrics[name] = _ranged(self._source[name], guesses, angles[name], float(np.nanmax(moves)))
+        noise = _turned(error, angles["error"]) - error
+        return BatchEstimate(metrics, calibration.with_mean(logits, error), parts, noise, match.radius, match.drifted)
+
+    def _read(self, y: Array, outputs: Outputs, job: Job) -> tuple[Array, _Rows, Array]:
+        """The signals of every row; and the tables of a subsample, with its positions."""
+        kept, chunks = fit_rows(len(y), self._seed, self._table_rows), list(spans(len(y), self._table_rows))
+        signals, scores = [], []
+        for span, part in zip(chunks, job.split(*(span.stop - span.start for span in chunks)), strict=True):
+            block = self._challenger.scores(y[span], part)
+            signals.append(self._rows(outputs.take(span), block).signals())
+            scores.append(block[kept[(kept >= span.start) & (kept < span.stop)] - span.start])
+        return np.concatenate(signals), self._rows(outputs.take(kept), np.concatenate(scores)), kept
+
+    def _rows(self, outputs: Outputs, scores: Array) -> _Rows:
+        """A model that gives no probabilities gets those of the source rows with the same prediction."""
+        table = outputs.probabilities
+        if table is None:
+            counts = self._confusion + self._shares
+            table = (counts / counts.sum(axis=1, keepdims=True))[outputs.predicted]
+        # Columns are contiguous, since NumPy is slow along rows of a few values.
+        model = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=FLOAT64, order="F"))
+        return _Rows(outputs.predicted, model, np.asfortranarray(_SCORE_SCALE * scores))
+
+    def _indicators(self, rows: _Rows, signals: Array) -> Array:
+        """The share of rows that the challenger disputes, the mean calibrated risk, and the transport cost."""
+        cost = calibration.transport_cost(special.softmax(self._sharpness * rows.model, axis=1), self._shares)
+        return np.array([np.mean(signals[:, 2] < 0), special.expit(signals @ self._risk).mean(), cost])
+
+    def _rivals(self, rows: _Rows) -> Array:
+        """Each row's chances of the classes, given that its prediction is wrong."""
+        logits = self._blend[0] * rows.model + self._blend[1] * rows.challenger
+        return np.asarray(special.softmax(rows.others(logits), axis=1))
+
+    def _under_label_shift(self, called: Array, rows: int) -> dict[str, float]:
+        """The metrics if only the classes' shares have changed."""
+        ratios = calibration.class_shares(self._confusion, called) / np.maximum(self._shares, 1e-300)
+        weights = ratios[self._truth] + 1e-12
+        return self._moved(self._scorer.of_labels(self._truth, rows * weights / weights.sum()), self._plain)
+
+    def _moved(self, values: dict[str, float], baseline: dict[str, float]) -> dict[str, float]:
+        """`values`, less the bias that the same method shows on the source, where it gives `baseline`."""
+        biases = {name: np.nan_to_num(baseline[name] - self._source[name]) for name in values}
+        return {name: float(np.clip(value - biases[name], 0, 1)) for name, value in values.items()}
+
+    def _angles(self, match: Reweighted, called: Array, actual: Array, rows: int, delta: float) -> dict[str, float]:
+        """Each metric's sampling margin on the scale arcsin √p, where a share of n rows has variance 1 / 4n."""
+        scored = slice(1 if self._count == 2 else 0, None)
+
+        def inflation(in_source: Array, in_target: Array) -> float:
+            """How much more variance a mean of rates within classes has than a rate over all rows."""
+            shares = np.maximum(np.minimum(in_source, in_target)[scored], 1 / max(rows, self._total))
+            occurs = np.maximum(called, actual)[scored] * rows >= 0.5
+            return float(np.sum(np.minimum(1 / shares[occurs], 1 / match.variance)) / max(occurs.sum(), 1) ** 2)
+
+        by_call = inflation(self._confusion.sum(axis=1) / self._total, called)
+        by_class = inflation(self._shares, actual)
+        rarer = max(by_class, inflation(1 - self._shares, 1 - actual))
+        factors = {"precision": by_call, "recall": by_class, "f1": (by_call + by_class) / 2, "auc": rarer / 2}
+        margin = -float(special.ndtri(delta / 2)) / 2
+        return {name: margin * math.sqrt(match.variance * max(factors.get(name, 1), 1)) for name in self._task.metrics}
+
+
+def _chances(rows: _Rows, rivals: Array, risk: Array) -> Array:
+    table = rivals * risk[:, None]
+    table[np.arange(len(table)), rows.predicted] = 1 - risk
+    return np.asarray(table)
+
+
+def _ranged(source: float, guesses: list[float], angle: float, shift: float) -> MetricEstimate:
+    """The first of `guesses` is the estimate."""
+    if math.isnan(guesses[0]):
+        return MetricEstimate(source, math.nan, 0.0, 1.0)
+    lower, upper = _turned(float(np.nanmin(guesses)), -angle), _turned(float(np.nanmax(guesses)), angle)
+    return MetricEstimate(source, guesses[0], max(lower - shift, 0.0), min(upper + shift, 1.0))
+
+
+def _turned(share: float, angle: float) -> float:
+    return math.sin(min(max(math.asin(math.sqrt(share)) + angle, 0), math.pi / 2)) ** 2

@@ -1,0 +1,40 @@
+"""What an estimator returns for one batch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from credal_fast._arrays.convert import Array
+from credal_fast._assess.task import Outputs
+from credal_fast._backends.protocol import Job
+
+
+@dataclass(frozen=True)
+class MetricEstimate:
+    """One metric: its value on the `source`, and for the target an `estimate` in a range from `lower` to `upper`."""
+
+    __module__ = "credal_fast"
+
+    source: float
+    estimate: float
+    lower: float
+    upper: float
+
+
+class BatchEstimate(NamedTuple):
+    metrics: dict[str, MetricEstimate]
+    """Those of the task, and its risk."""
+    row_risk: Array
+    parts: dict[str, float]
+    """The estimates of the risk that were combined."""
+    noise: float
+    """How far sampling alone could move the risk."""
+    radius: float
+    drifted: bool
+
+
+class Estimator(Protocol):
+    """A source, fitted once."""
+
+    def estimate(self, y: Array, outputs: Outputs, job: Job, delta: float) -> BatchEstimate: ...

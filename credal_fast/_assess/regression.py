@@ -1,0 +1,78 @@
+"""A regression's mean absolute and mean squared error without labels, each as the median of three estimates."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import optimize, special
+
+from credal_fast._arrays.convert import Array, to_host
+from credal_fast._assess.challenger import Challenger
+from credal_fast._assess.estimate import BatchEstimate, MetricEstimate
+from credal_fast._assess.metrics import realised
+from credal_fast._assess.reweighting import Reweighter
+from credal_fast._assess.task import NUMBER_METRICS, ModelTask, Outputs
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._kernels.ridge import fit_rows
+
+_MOST_SOURCE_ROWS = 20_000
+_POWERS = {"mae": 1, "rmse": 2}
+# This quantile of the source's losses stands in for the top of their range.
+_TOP = 0.95
+
+
+class NumberEstimator:
+    """Inside, errors are in units of the source's RMSE."""
+
+    def __init__(
+        self, task: ModelTask, features: Terms, x: Array, truth: Array, outputs: Outputs, job: Job, seed: int
+    ) -> None:
+        self._task, self._source = task, realised(ModelTask(None, NUMBER_METRICS), truth, outputs)
+        total, kept = len(x), fit_rows(len(x), seed, _MOST_SOURCE_ROWS)
+        x, truth, predicted = to_host(x[kept]), truth[kept], outputs.predicted[kept]
+        self._centre, self._spread = float(truth.mean()), float(truth.std()) or 1.0
+        self._unit = self._source["rmse"] or self._spread
+        self._misses = np.abs(truth - predicted) / self._unit
+        values = np.column_stack([(truth - self._centre) / self._unit, self._misses])
+        self._challenger = Challenger(features, x, values, job, seed, shared=False)
+        self._signals = self._read(self._challenger.source_scores, predicted)
+        self._fits = {p: optimize.nnls(self._signals**p, self._misses**p)[0] for p in _POWERS.values()}
+        self._top = float(np.quantile(self._misses, _TOP)) or 1.0
+        clipped, quiet = np.minimum(self._misses / self._top, 1), job._replace(report=None)
+        self._reweighter = Reweighter(features, x, self._signal(predicted), [clipped], total, quiet, seed)
+
+    def estimate(self, y: Array, outputs: Outputs, job: Job, delta: float) -> BatchEstimate:
+        score_job, weight_job = job.split(len(y), 4000)
+        signals = self._read(self._challenger.scores(y, score_job), outputs.predicted)
+        match = self._reweighter.toward(y, self._signal(outputs.predicted), weight_job)
+        metrics, parts, noises = {}, {}, {}
+        for name, power in _POWERS.items():
+            losses, fit = self._misses**power, self._fits[power]
+            change = (signals**power).mean(axis=0) - (self._signals**power).mean(axis=0)
+            matched = losses[self._reweighter.rows]
+            changes = np.array([change[1], change @ fit, match.weights @ matched - matched.mean()])
+            means = np.maximum((self._source[name] / self._unit) ** power + changes, 0)
+            guesses = self._unit * means ** (1 / power)
+            # Losses are skewed, so the margin is a factor. That of the root is the root of the mean's.
+            variation = float(losses.std() / losses.mean()) if losses.any() else 0.0
+            factor = math.exp(-special.ndtri(delta / 2) * variation * math.sqrt(match.variance) / power)
+            centre, shift = float(np.median(guesses)), match.shifts[0] * self._top * self._unit
+            lower, upper = max(float(guesses.min()) / factor - shift, 0.0), float(guesses.max()) * factor + shift
+            metrics[name], noises[name] = (
+                MetricEstimate(self._source[name], centre, lower, upper),
+                centre * (factor - 1),
+            )
+            parts[name] = dict(zip(("challenger", "calibration", "reweighting"), guesses.tolist(), strict=True))
+        expected = signals @ self._fits[1] + 1e-12
+        row_risk, risk = expected * (metrics["mae"].estimate / expected.mean()), self._task.risk
+        asked = {name: metrics[name] for name in self._task.metrics}
+        return BatchEstimate(asked, row_risk, parts[risk], noises[risk], match.radius, match.drifted)
+
+    def _read(self, scores: Array, predicted: Array) -> Array:
+        """Columns: 1, how far the challenger is from the model, and the error that it expects of the model."""
+        gaps = np.abs(scores[:, 0] - (predicted - self._centre) / self._unit)
+        return np.column_stack([np.ones(len(gaps)), gaps, np.maximum(scores[:, 1], 0)])
+
+    def _signal(self, predicted: Array) -> Array:
+        return np.asarray(np.clip((predicted - self._centre) / (4 * self._spread), -1e6, 1e6))

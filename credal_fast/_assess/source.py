@@ -1,0 +1,103 @@
+"""A source that is fitted once, and then assesses any number of batches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from credal_fast import bounds
+from credal_fast._arrays import scalars
+from credal_fast._arrays.convert import Array
+from credal_fast._assess.assessment import PART_NAMES, Assessment
+from credal_fast._assess.challenger import feature_terms
+from credal_fast._assess.classification import ClassEstimator
+from credal_fast._assess.estimate import BatchEstimate, Estimator
+from credal_fast._assess.regression import NumberEstimator
+from credal_fast._assess.task import ModelTask, Outputs
+from credal_fast._backends.protocol import Job
+from credal_fast._messages import Message
+from credal_fast._tables.samples import Columns
+
+LEAST_SOURCE_ROWS = 20
+# Parts disagree if they span this many sampling margins, and this share of the risk.
+_DISAGREEING_MARGINS, _DISAGREEING_SHARE = 3.0, 0.5
+
+
+def as_max_risk(value: object, task: ModelTask) -> float | None:
+    if value is None:
+        return None
+    limit = scalars.real(value, "max_risk")
+    if limit < 0 or (task.classes is not None and limit > 1):
+        allowed = "not be negative" if task.classes is None else "be an error rate between 0 and 1"
+        raise ValueError(Message("out_of_range", "`max_risk` must {allowed}, got {got}", allowed=allowed, got=limit))
+    return limit
+
+
+class FittedSource:
+    """x and `columns` come from a `Call`, and `truth` and `outputs` from the task."""
+
+    def __init__(
+        self,
+        task: ModelTask,
+        x: Array,
+        columns: Columns,
+        truth: Array,
+        outputs: Outputs,
+        job: Job,
+        *,
+        standardize: bool | None = None,
+        seed: int = 0,
+    ) -> None:
+        if len(x) < LEAST_SOURCE_ROWS:
+            raise ValueError(f"an estimate needs at least {LEAST_SOURCE_ROWS} labelled source rows, got {len(x)}")
+        features = feature_terms(x, columns, standardize, job, seed)
+        kind = NumberEstimator if task.classes is None else ClassEstimator
+        self._task, self._rows = task, len(x)
+        self._estimator: Estimator = kind(task, features, x, truth, outputs, job, seed)
+
+    def assess(
+        self, y: Array, outputs: Outputs, job: Job, *, max_risk: float | None = None, delta: float = 0.05
+    ) -> Assessment:
+        found, task = self._estimator.estimate(y, outputs, job, delta), self._task
+        risk = found.metrics[task.risk]
+        return Assessment(
+            metrics=found.metrics,
+            risk_metric=task.risk,
+            decision=None if max_risk is None else bounds.decide(risk.lower, risk.upper, max_risk),
+            row_risk=found.row_risk,
+            parts=found.parts,
+            drifted=found.drifted,
+            radius=found.radius,
+            warnings=tuple(_doubts(found, task.risk)),
+            classes=task.classes,
+            rows={"source": self._rows, "target": len(y)},
+            max_risk=max_risk,
+            delta=delta,
+        )
+
+
+def _doubts(found: BatchEstimate, name: str) -> Iterator[Message]:
+    risk = found.metrics[name]
+    if found.drifted and abs(risk.estimate - risk.source) <= found.noise:
+        yield Message(
+            "drift_without_change",
+            "The inputs have drifted, but the estimate has hardly moved. Either the drift is harmless, or the model "
+            "is confidently wrong in a way that the source does not show. Only labels can tell: audit a few rows.",
+        )
+    (low, least), *_, (high, most) = sorted(found.parts.items(), key=lambda part: part[1])
+    if most - least > max(_DISAGREEING_MARGINS * found.noise, _DISAGREEING_SHARE * risk.estimate):
+        template = (
+            "The parts of the estimate disagree: {low} gives {least:.3g}, and {high} {most:.3g}. Audit a few rows."
+        )
+        yield Message("parts_disagree", template, low=PART_NAMES[low], least=least, high=PART_NAMES[high], most=most)
+    if risk.source == 0:
+        yield Message(
+            "perfect_source",
+            "The model makes no error on the source, so nothing shows what its errors look like. If it was trained "
+            "on those rows, use rows that it has not seen.",
+        )
+    for metric, value in found.metrics.items():
+        if math.isnan(value.source) or math.isnan(value.estimate):
+            side = "target" if math.isnan(value.estimate) else "source"
+            template = "The {side} has no {metric} (NaN): a class that it needs is never predicted, or never occurs."
+            yield Message("undefined_metric", template, side=side, metric=metric)

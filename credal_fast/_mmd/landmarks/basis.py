@@ -1,0 +1,147 @@
+"""Landmarks, and an orthonormal basis of their embeddings (Nyström's method).
+
+With C the Cholesky factor of the landmarks' Gram matrix plus a ridge, a row has the coordinates f(z) = C⁻¹ k(L, z).
+f(z)·f(z') is the part of k(z, z') that the landmarks span, and the rest is the residual. Coordinates are linear in the
+kernel values, so those of a sum over rows take one solve. csrc/cpu/landmarks/basis.cpp has the same rules.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
+from credal_fast._arrays.device import beside
+from credal_fast._backends.protocol import VALUE_TOLERANCE, Groups, Job, Terms
+from credal_fast._backends.random import Stream
+from credal_fast._backends.shuffle import Shuffle
+from credal_fast._kernels.base import Kernel
+from credal_fast._kernels.ridge import host_gram
+from credal_fast._messages import Message
+
+COUNTS = (64, 128, 256, 512, 1024, 2048)
+PROBE_ROWS = 384
+
+# A landmark is the mean of this many neighbouring rows. On smooth data that leaves a third of the residual of a row.
+_NEIGHBOURS = 16
+_LEAST_NEAR = 0.1
+_POOL_PER_LANDMARK, _LARGEST_POOL = 8, 4096
+# Of the rows' variance in the kernel's space. It keeps the solve from magnifying the rounding of kernel values.
+_RIDGE = 1e-6
+
+
+class Basis(NamedTuple):
+    terms: Terms
+    landmarks: Array
+    """Where the samples lie."""
+    factor: Array
+
+    def coordinates(self, values: Array) -> Array:
+        """From a row of kernel values at the landmarks, or from a sum of such rows, or from many."""
+        from scipy.linalg import solve_triangular
+
+        return np.asarray(solve_triangular(self.factor, values.T, lower=True, check_finite=False).T)
+
+    def coefficients(self, direction: Array) -> Array:
+        """The c for which f(z)·direction = k(z, L)·c."""
+        from scipy.linalg import solve_triangular
+
+        return np.asarray(solve_triangular(self.factor, direction, lower=True, trans="T", check_finite=False))
+
+    def of_rows(self, rows: Array, job: Job) -> Array:
+        return self.coordinates(_cross_gram(self.terms, rows, self.landmarks, job._replace(dtype=FLOAT64)))
+
+    def of_groups(self, sample: Array, groups: Groups, job: Job) -> Array:
+        """The sum of the rows' coordinates over each group."""
+        return self.coordinates(sums_at(self.terms, sample, groups, self.landmarks, job))
+
+
+class Residual(NamedTuple):
+    """What a basis leaves of the kernel, on rows that had no part in it."""
+
+    square: float
+    """The mean square between two rows."""
+    diagonal: float
+
+
+class Pilot:
+    """Random rows of two samples: a probe, on which bases are judged, and then the pool that they are made from."""
+
+    def __init__(self, terms: Terms, x: Array, y: Array, numbers: Array, job: Job) -> None:
+        """`numbers` count through x and then y. Any leading part of them must be a random sample too."""
+        self._terms, self._job = terms, job._replace(report=None)
+        in_x, rows = numbers < len(x), np.empty((len(numbers), x.shape[1]), np.result_type(x.dtype, y.dtype))
+        rows[in_x], rows[~in_x] = to_host(x[numbers[in_x]]), to_host(y[numbers[~in_x] - len(x)])
+        probe, self._pool = np.split(rows, [min(PROBE_ROWS, len(rows) // 3)])
+        self._probe = beside(probe, x)
+        self._gram = host_gram(terms, self._probe, self._job)
+        means = self._gram.mean(axis=0)
+        self.square = _mean_square(self._gram - means - means[:, None] + means.mean())
+        """That of the centred kernel between two rows, which sets the noise of the exact MMD²."""
+
+    @classmethod
+    def of_each(cls, terms: Terms, x: Array, y: Array, most: int, seed: int, job: Job) -> Pilot:
+        """For bases of up to `most` landmarks. The samples take turns, since each weighs the same in the MMD."""
+        rows = PROBE_ROWS + pool_rows(most)
+        first, second = (
+            Shuffle(len(x), seed, Stream.LANDMARKS)[:rows],
+            Shuffle(len(y), seed, Stream.LANDMARKS_Y)[:rows],
+        )
+        turns = np.argsort(np.concatenate([np.arange(len(first)), np.arange(len(second))]), kind="stable")
+        return cls(terms, x, y, np.concatenate([first, second + len(x)])[turns[:rows]], job)
+
+    @classmethod
+    def of_pooled(cls, terms: Terms, x: Array, y: Array, most: int, seed: int, job: Job) -> Pilot:
+        """Every row is as likely as any other, whichever sample it is in, as a permutation test needs."""
+        return cls(terms, x, y, Shuffle(len(x) + len(y), seed, Stream.LANDMARKS)[: PROBE_ROWS + pool_rows(most)], job)
+
+    def basis(self, count: int) -> Basis:
+        """Of `count` landmarks, or fewer from a small pool."""
+        from scipy.linalg import cholesky
+
+        pool = self._pool[: pool_rows(count)]
+        points = pool[:count]
+        if len(pool) >= 2 * max(count, _NEIGHBOURS):
+            near = _cross_gram(self._terms, beside(points, self._probe), beside(pool, self._probe), self._job)
+            nearest = np.argpartition(near, -_NEIGHBOURS, axis=1)[:, -_NEIGHBOURS:]
+            means = sum(pool[column] / _NEIGHBOURS for column in nearest.T)
+            # Under a narrow kernel a row has no such neighbours, and their mean would be close to no row at all.
+            points = np.where(np.take_along_axis(near, nearest[:, :1], axis=1) < _LEAST_NEAR, points, means)
+        landmarks = beside(points, self._probe)
+        gram = host_gram(self._terms, landmarks, self._job)
+        gram[np.diag_indices(len(gram))] += _RIDGE * (1 - gram.mean()) + len(gram) * VALUE_TOLERANCE[FLOAT64]
+        return Basis(self._terms, landmarks, cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False))
+
+    def residual(self, basis: Basis) -> Residual:
+        coordinates = basis.of_rows(self._probe, self._job)
+        left = self._gram - coordinates @ coordinates.T
+        return Residual(_mean_square(left), max(float(left.diagonal().mean()), 0.0))
+
+
+def pool_rows(landmarks: int) -> int:
+    return min(_POOL_PER_LANDMARK * landmarks, _LARGEST_POOL)
+
+
+def require_bounded(kernel: Kernel) -> None:
+    if not kernel.bounded:
+        template = "landmarks need a Gaussian, Laplacian, Matern or RationalQuadratic `kernel`, or a mixture of those"
+        raise ValueError(Message("unbounded_kernel", template + "; got {given}", given=repr(kernel)))
+
+
+def sums_at(terms: Terms, sample: Any, groups: Groups, landmarks: Array, job: Job) -> Array:
+    """Σ k(z, l) over the rows z of each group, for each landmark l."""
+    each = Groups(np.ones(len(landmarks), np.int64))
+    return np.asarray(job.backend.group_sums(terms, sample, groups, landmarks, each, job).pairs[0])
+
+
+def _cross_gram(terms: Terms, x: Array, y: Array, job: Job) -> Array:
+    gram = empty_beside(x, (len(x), len(y)), job.dtype)
+    job.backend.gram(terms, x, y, gram, job)
+    return to_host(gram)
+
+
+def _mean_square(matrix: Array) -> float:
+    """Off the diagonal."""
+    matrix = matrix - np.diag(matrix.diagonal())
+    return float(np.einsum("ij,ij->", matrix, matrix)) / max(len(matrix) * (len(matrix) - 1), 1)

@@ -1,0 +1,154 @@
+"""How many landmarks and how many pairs reach a tolerance soonest, and when the exact sums are quicker.
+
+The plan comes from a model of the times, never from a clock, so a seed repeats its result. A pilot predicts the
+residuals. A round that misses the tolerance is discarded, and sizes the next. csrc/cpu/landmarks has the same rules.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.random import FIRST_LANDMARK_ROUND
+from credal_fast._backends.shuffle import Shuffle
+from credal_fast._mmd.exact import SelfSums, Sums, within
+from credal_fast._mmd.landmarks.basis import COUNTS, PROBE_ROWS, Basis, Pilot, pool_rows
+from credal_fast._mmd.landmarks.rounds import Batching, WeightedSample, run_round, unseen_variance
+
+# Shares of the exact sums' time. What is spent before giving up on landmarks stays within the second.
+PILOT_BUDGET, BUDGET = 0.06, 0.25
+# A round aims at this share of the tolerance, so that few miss it: keeping only the rounds that pass could bias them.
+_AIM = 0.8
+_FEWEST_BLOCKS, _FEWEST_BLOCKS_PER_BATCH, _SMALLEST_BATCH, _MOST_BATCHES = 256, 4, 256, 1024
+_LARGEST_BATCH_VALUES = 1 << 25
+
+
+class EstimatedSums(NamedTuple):
+    sums: Sums
+    standard_error: float
+    """Of `sums.unbiased` and of `sums.biased`, around their exact values."""
+    tolerance: float
+    landmarks: int
+    share: float
+    """The kernel values that were computed, over those of the exact sums."""
+
+
+class Schedule(NamedTuple):
+    layout: Batching
+    repeats: int
+    """Rounds to average, where one would need batches that are too large to hold."""
+    nanoseconds: float
+
+
+class Costs:
+    """Rough times in nanoseconds, on two cores. Only their ratios matter."""
+
+    def __init__(self, terms: Terms, width: int, rows: int, job: Job) -> None:
+        seen = max(len(term.columns or range(width)) for term in terms)
+        self._pair = (0.15 + 0.005 * seen) * (3 if job.dtype == FLOAT64 else 1)
+        self._rows, self._width = rows, width
+        self.exact = self._pair * rows**2 / 2
+
+    def basis(self, count: int) -> float:
+        values = count * (pool_rows(count) + count + 2 * PROBE_ROWS) + PROBE_ROWS**2
+        return 2e6 + values * (3 * self._pair + 10) + 0.05 * count**2 * (count / 3 + PROBE_ROWS)
+
+    def projection(self, count: int) -> float:
+        return self._rows * (2 * self._pair * count + 100 + 2 * self._width)
+
+    def plan(self, count: int, share: float) -> Schedule:
+        """To see at least that share of the residuals, or 1."""
+        fewest = math.ceil(self._rows * self._width / _LARGEST_BATCH_VALUES)
+        most = max(min(self._rows // _SMALLEST_BATCH, _MOST_BATCHES), 1)
+        wanted = min(most, (1 - 1 / _FEWEST_BLOCKS_PER_BATCH) / min(max(share, 1e-9), 0.5))
+        repeats = math.ceil(fewest / wanted) if fewest <= most else math.ceil(share * fewest / 0.75)
+        batches = max(int(wanted * repeats) if fewest <= most else 0, fewest)
+        layout = Batching(batches, max(_FEWEST_BLOCKS_PER_BATCH, math.ceil(_FEWEST_BLOCKS / batches)))
+        others = 2 * self.exact / batches + batches * (2e5 + 0.1 * layout.blocks * count**2)
+        return Schedule(layout, repeats, repeats * (self.projection(count) + others))
+
+
+def estimate(
+    terms: Terms,
+    x: WeightedSample,
+    y: WeightedSample,
+    job: Job,
+    seed: int,
+    tolerance: float | None = None,
+    least: float = 0.0,
+) -> EstimatedSums | None:
+    """For a bounded kernel and 2 rows or more a side. None if the exact sums are about as quick.
+
+    The default tolerance is a third of the exact MMD²'s standard deviation without a shift, or `least` if that is more.
+    """
+    rows = x.size + y.size
+    costs = Costs(terms, x.rows.shape[1], rows, job)
+    counts = [c for c in COUNTS if sum(map(costs.basis, COUNTS[: COUNTS.index(c) + 1])) <= PILOT_BUDGET * costs.exact]
+    if not counts or costs.projection(counts[0]) > BUDGET * costs.exact:
+        return None
+    pilot = Pilot.of_each(terms, x.rows, y.rows, counts[-1], seed, job)
+    if tolerance is None:
+        tolerance = max(math.sqrt(2 * pilot.square) * (x.squares + y.squares) / 3, least)
+    if not tolerance > 0:
+        return None
+    # The pairs within a much smaller sample weigh the most and cost the least, so they are all computed.
+    whole = [side.size**2 <= 1e-3 * rows**2 or side.size <= 1024 for side in (x, y)]
+    coefficients = np.array([[1.0 - whole[0], -1.0], [-1.0, 1.0 - whole[1]]])
+    squares = np.array([x.squares, y.squares])
+    unseen = unseen_variance((x, y), coefficients, 1.0)
+
+    def plan(count: int, seen: float) -> Schedule:
+        """A share p of the residuals gives the variance seen / p + unseen / p²."""
+        half, aim = seen / 2, _AIM * tolerance
+        return costs.plan(count, min((half / aim + math.sqrt((half / aim) ** 2 + unseen)) / aim, 1.0))
+
+    spent, best = 0.0, None
+    for count in counts:
+        if best is not None and costs.basis(count) + costs.projection(count) >= best[1].nanoseconds:
+            break
+        basis, spent = pilot.basis(count), spent + costs.basis(count)
+        own = plan(count, 2 * pilot.residual(basis).square * float(squares @ np.abs(coefficients) @ squares))
+        best = (basis, own) if best is None or own.nanoseconds < best[1].nanoseconds else best
+    assert best is not None
+    (basis, chosen), done, pairs = best, 0, sum(side.size**2 / 2 for side, w in zip((x, y), whole, strict=True) if w)
+    while (spent := spent + chosen.nanoseconds) <= BUDGET * costs.exact:
+        # A second round is rare, so the first takes most of the progress.
+        step, job = job.split(0.9, 0.1)
+        means, variance = _averaged(basis, (x, y), coefficients, chosen, seed, done, step)
+        done, share = done + chosen.repeats, chosen.repeats * chosen.layout.share
+        pairs += chosen.repeats * rows * (len(basis.factor) + rows / chosen.layout.batches / 2)
+        error = math.sqrt(variance + unseen / share**2)
+        if error <= tolerance:
+            own_x, own_y = (_own(terms, side, means[i, i], whole[i], job) for i, side in enumerate((x, y)))
+            sums = Sums(own_x, own_y, float(means[0, 1] + means[1, 0]) / 2)
+            return EstimatedSums(sums, error, tolerance, len(basis.factor), 2 * pairs / rows**2)
+        chosen = plan(len(basis.factor), variance * share)
+    return None
+
+
+def _averaged(
+    basis: Basis,
+    sides: tuple[WeightedSample, WeightedSample],
+    coefficients: Array,
+    plan: Schedule,
+    seed: int,
+    done: int,
+    job: Job,
+) -> tuple[Array, float]:
+    rows = sides[0].size + sides[1].size
+    rounds = [
+        run_round(basis, sides, coefficients, plan.layout, Shuffle(rows, seed, FIRST_LANDMARK_ROUND + number), step)
+        for number, step in enumerate(job._replace(averaged=True).split(*[1.0] * plan.repeats), done)
+    ]
+    return np.mean([own.means for own in rounds], axis=0), sum(own.variance for own in rounds) / len(rounds) ** 2
+
+
+def _own(terms: Terms, side: WeightedSample, mean: float, whole: bool, job: Job) -> SelfSums:
+    if whole:
+        rows = side.rows if side.support is None else side.rows[side.support]
+        return within(terms, rows, side.weights, job._replace(report=None))
+    return SelfSums(float(mean), side.squares, 1 - side.squares)
