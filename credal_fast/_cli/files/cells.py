@@ -41,6 +41,12 @@ class Converter:
         self._label, self._dialect, self._is_live = label, dialect, is_live
         self._shown: set[str] = set()
 
+    @property
+    def mark(self) -> str:
+        """The decimal mark so far. Until the cells show one, semicolons go with a comma."""
+        is_open = self._dialect.separator == ";" and not self._shown
+        return self._dialect.decimal or ("," if is_open or self._shown == {","} else ".")
+
     def table(self, columns: Sequence[Any], names: Sequence[str] | None, lines: Array | None = None) -> Table:
         """`columns` has Arrow arrays of text, numbers or dates, or a `Fault` for a column of anything else."""
         rows = next((len(own) for own in columns if not isinstance(own, Fault)), 1 if lines is None else len(lines))
@@ -69,7 +75,7 @@ class Converter:
     def _read(self, columns: list[Any], rows: int) -> Iterator[_Column]:
         """Short columns are parsed many at a time, and a long one only under the marks that fit a sample of it."""
         marks: Sequence[str] = (self._dialect.decimal,) if self._dialect.decimal else MARKS
-        if not any(pc.any(pc.match_substring(block, ",")).as_py() for block in _blocks(columns, rows)):
+        if not any(map(_has_comma, _blocks(columns, rows))):
             marks = marks if self._dialect.separator == ";" or "," in self._shown else marks[:1]
         for block in _blocks(columns, rows):
             own = marks
@@ -127,6 +133,14 @@ def _blocks(columns: list[Any], rows: int) -> Iterator[Any]:
         yield columns[start] if step == 1 else pa.concat_arrays(columns[start : start + step])
 
 
+def _has_comma(cells: Any) -> bool:
+    if not len(cells):
+        return False
+    _, offsets, content = cells.buffers()
+    start, stop = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    return bool(stop > start and ord(",") in np.frombuffer(content, np.uint8)[start:stop])
+
+
 def _are_amounts(cells: Any) -> bool:
     distinct = cells[:_BLOCK_CELLS].unique().drop_null()
     pattern = f"{_AMOUNT}|{_MEASURE}" if len(distinct) > _MEASURES else _AMOUNT
@@ -148,7 +162,10 @@ def typed_numbers(column: Any) -> Array:
 
 def text_of(table: Table, column: int) -> Any:
     """A column as an Arrow dictionary array. One value is one text in every format: 1.0 is 1, and TRUE is true."""
-    cells = table.cells[column] if column in table.cells else pa.array(table.column(column).tolist())
+    if column in table.cells:
+        cells = table.cells[column]
+    else:
+        cells = table.read_cells(column) if table.read_cells else pa.array(table.column(column).tolist())
     if pa.types.is_floating(cells.type):  # Arrow would write a large whole number as 1e+15
         values = typed_numbers(cells)
         whole = (values == np.floor(values)) & (np.abs(values, dtype=float) < 2.0**63)

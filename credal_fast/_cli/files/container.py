@@ -14,7 +14,7 @@ from typing import IO
 
 from xopen import xopen
 
-from credal_fast._cli.files import arff, arrays, arrow, excel, jsonl
+from credal_fast._cli.files import arff, arrays, arrow, bulk, excel, jsonl
 from credal_fast._cli.files.delimited import DelimitedReader
 from credal_fast._cli.files.records import decode, split_lines
 from credal_fast._cli.files.table import FORMATS, Dialect, Table, choose_member
@@ -115,7 +115,14 @@ def _read(stream: IO[bytes], label: str, member: str | None, dialect: Dialect, d
 
 
 def _read_text(stream: IO[bytes], label: str, dialect: Dialect) -> Table | None:
-    text, is_guess = decode(stream.read(), dialect.encoding)
+    size = stream.seek(0, io.SEEK_END)
+    content = stream.read(size - stream.seek(0))  # without a size, it would be copied once more
+    start = content[:4096].decode(errors="replace")
+    is_other = arff.SIGNATURE.match(start) or jsonl.SIGNATURE.match(start.lstrip("\ufeff")) or _CONTROL.search(start)
+    if not is_other and (table := bulk.read_regular(content, label, dialect)):
+        return table
+    text, is_guess = decode(content, dialect.encoding)
+    del content
     control = _CONTROL.search(text, 0, 4096)
     if (at := control.start() if control else text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1

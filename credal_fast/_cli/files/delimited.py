@@ -24,7 +24,7 @@ from credal_fast._warnings import warn
 _HEAD_BYTES = 1 << 21
 _FOOTER_ROWS = 10
 _TOTAL = r"(?:grand |sub)?totals?|sum(?:me)?|gesamt"
-_SUMMARY = rf"(?:{_TOTAL}|mean|average|avg|median|std)"
+SUMMARY = rf"(?:{_TOTAL}|mean|average|avg|median|std)"
 # Among fewer rows, one is too often the sum of the others by chance.
 _ROWS_FOR_A_SUM = 5
 # Enough to tell the 0,1,2 that pandas writes for a header from a row of data.
@@ -36,7 +36,7 @@ class DelimitedReader:
 
     def __init__(self, label: str, dialect: Dialect, *, is_live: bool = False, layout: Layout | None = None) -> None:
         self._label, self._dialect, self._is_live, self._layout = label, dialect, is_live, layout
-        self._separator = dialect.separator or ""
+        self.separator = dialect.separator or ""
         self._lines = self._records = NO_RECORDS
         self._header: str | None = None
         self._is_padded = layout is not None
@@ -48,11 +48,17 @@ class DelimitedReader:
 
     @cached_property
     def _joiner(self) -> Joiner:
-        return Joiner(self._separator)
+        return Joiner(self.separator)
 
     @cached_property
-    def _converter(self) -> Converter:
-        return Converter(self._label, replace(self._dialect, separator=self._separator), is_live=self._is_live)
+    def converter(self) -> Converter:
+        return Converter(self._label, replace(self._dialect, separator=self.separator), is_live=self._is_live)
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the rows so far are plain CSV, in which every column is used."""
+        is_whole = self._layout is not None and self._kept is not None and 1 < len(self._kept) == self._layout.width
+        return is_whole and self.separator != SPACES and self.separator.isascii() and not self._is_padded
 
     def read(self, lines: Records, is_last: bool = True) -> Table | None:
         """None, if a pipe has not yet brought a row."""
@@ -63,7 +69,7 @@ class DelimitedReader:
             lines, self._lines, self._is_started = self._find_separator(self._lines), NO_RECORDS, True
         records, misplaced = self._joiner.records(lines, is_last)
         self._broken += [(line, f"line {line} has a quotation mark out of place") for line in misplaced]
-        records = records.part(records.matching(r"[^ ]" if self._separator == "\t" else r"\S"))
+        records = records.part(records.matching(r"[^ ]" if self.separator == "\t" else r"\S"))
         return self.read_records(records, is_last)
 
     def read_records(self, records: Records, is_last: bool = True) -> Table | None:
@@ -87,9 +93,9 @@ class DelimitedReader:
             lines = records.lines[Records(columns[i], records.lines).matching(r"\S")].tolist()
             self._broken += [(line, f"line {line} has a value in a column that began empty") for line in lines]
         names = [str(layout.names[i]) for i in self._kept] if layout.names else None
-        table = self._converter.table([columns[i] for i in self._kept], names, records.lines)
+        table = self.converter.table([columns[i] for i in self._kept], names, records.lines)
         if not self._is_live:
-            _warn_of_sums(table)
+            warn_of_sums(table)
         return replace(table, broken=tuple(sorted(self._broken)))
 
     def _has_data(self) -> bool:
@@ -118,23 +124,23 @@ class DelimitedReader:
 
     def _find_separator(self, lines: Records) -> Records:
         if lines.size and (declared := re.fullmatch(r'"?sep=(.)"?', lines.texts[0].as_py())):  # Excel's own
-            self._separator, lines = self._separator or declared[1], lines.part(slice(1, None))
-        if not self._separator:
+            self.separator, lines = self.separator or declared[1], lines.part(slice(1, None))
+        if not self.separator:
             top = lines.part(slice(0, 100 * HEAD_ROWS))
             filled = _head(top.part(top.matching(r"\S"))).texts.to_pylist()
-            self._separator = find_separator(filled, self._label, self._dialect.decimal)
+            self.separator = find_separator(filled, self._label, self._dialect.decimal)
         return lines
 
     def _rows(self, records: Records) -> list[Row]:
-        cells = glance(records.texts.to_pylist(), self._separator)
+        cells = glance(records.texts.to_pylist(), self.separator)
         return [Row(*row) for row in zip(records.lines.tolist(), cells, strict=True)]
 
     def _find_layout(self, records: Records) -> Layout:
         if self._broken and records.size < 2:
             raise ValueError(f"{self._label}: {min(self._broken)[1]}")
         head = _head(records)
-        fields = pc.max(pc.count_substring(head.texts[:2], self._separator)).as_py() or 0
-        self._dialect.limits.require_columns(0 if self._separator == SPACES else fields + 1, self._label)
+        fields = pc.max(pc.count_substring(head.texts[:2], self.separator)).as_py() or 0
+        self._dialect.limits.require_columns(0 if self.separator == SPACES else fields + 1, self._label)
         rows = self._rows(head)
         layout = find_layout(rows, self._label, self._dialect.header, self._known_names)
         self._dialect.limits.require_columns(layout.width, self._label)
@@ -151,7 +157,7 @@ class DelimitedReader:
         if names and is_unlike_data and any(cell.is_text for cell in layout.names or ()):
             self._header = names[-1]
         # Spaces are padding if the header has them too, or every row. Otherwise they are part of a value.
-        padding = re.compile(f"{re.escape(self._separator)} | {re.escape(self._separator)}")
+        padding = re.compile(f"{re.escape(self.separator)} | {re.escape(self.separator)}")
         self._is_padded = any(
             own and all(padding.search(re.sub(QUOTED, "_", text)) for text in own) for own in (names, texts[start:])
         )
@@ -160,7 +166,7 @@ class DelimitedReader:
     def _data(self, records: Records, is_last: bool) -> Records:
         """Without repeated headers, empty rows, and the totals and footnotes at the end."""
         assert self._layout is not None
-        label, mark, is_wide = self._label, re.escape(self._separator), self._layout.width > 1
+        label, mark, is_wide = self._label, re.escape(self.separator), self._layout.width > 1
         if self._header is not None and (repeats := np.asarray(pc.equal(records.texts, self._header))).any():
             warn(f"{label}: skipped lines that repeat the header")
             records = records.part(~repeats)
@@ -183,7 +189,7 @@ class DelimitedReader:
             where = "" if self._is_live else f": {listing(map(str, records.lines[empty].tolist()), 5)}"
             warn(f"{label}: lines of empty cells were {how}{where}")
             records = records if self._dialect.keeps_empty_rows else records.part(~empty)
-        summaries = records.part(records.matching(rf'(?i)^[" ]*{_SUMMARY}[": ]*{mark}') & is_wide)
+        summaries = records.part(records.matching(rf'(?i)^[" ]*{SUMMARY}[": ]*{mark}') & is_wide)
         words = summaries.replaced(rf'(?s)^[" ]*([^"{mark}]*).*', r"\1").texts
         for word in words.unique().to_pylist():
             if re.match(rf"(?i){_TOTAL}", word) and word.strip() not in self._words and not self._is_level(word):
@@ -194,10 +200,10 @@ class DelimitedReader:
 
     def _is_footer(self, row: Row, above: Records) -> bool:
         first = next(filter(None, row.cells), "0")
-        if first[0].isdigit() or not (row.is_caption or re.fullmatch(rf"(?i){_SUMMARY}[: ]*", first)):
+        if first[0].isdigit() or not (row.is_caption or re.fullmatch(rf"(?i){SUMMARY}[: ]*", first)):
             return False
         is_seen = (
-            len(first) < 200 and above.matching(rf'^[" ]*{re.escape(first)}[" ]*{re.escape(self._separator)}').any()
+            len(first) < 200 and above.matching(rf'^[" ]*{re.escape(first)}[" ]*{re.escape(self.separator)}').any()
         )
         return not (is_seen or first in self._words or self._is_level(first))
 
@@ -209,7 +215,7 @@ class DelimitedReader:
 
     def _parse(self, records: Records, width: int) -> tuple[list[Any], Records]:
         """The columns, and the records that have as many cells as they should."""
-        mark, plain, separator = re.escape(self._separator), records, self._separator
+        mark, plain, separator = re.escape(self.separator), records, self.separator
         if separator == SPACES:
             plain = Records(pc.ascii_trim_whitespace(records.texts), records.lines)
             plain = plain.replaced(rf"({QUOTED}|[^ \t]+)[ \t]+", r"\1 ")
@@ -252,7 +258,7 @@ def _head(records: Records) -> Records:
     return records.part(slice(0, min(HEAD_ROWS, max(12, np.searchsorted(lengths.cumsum(), _HEAD_BYTES)))))
 
 
-def _warn_of_sums(table: Table) -> None:
+def warn_of_sums(table: Table) -> None:
     """A last row of sums that has no label to tell it by."""
     if table.rows <= _ROWS_FOR_A_SUM:
         return

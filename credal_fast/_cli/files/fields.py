@@ -13,7 +13,7 @@ from pyarrow import csv
 from credal_fast._cli.files.numbers import TEXT
 from credal_fast._cli.files.records import QUOTED
 
-_MOST_COLUMNS = 32
+MOST_TEXT_COLUMNS = 32
 _END_OF_CELL = "\0"  # no text has it
 
 
@@ -21,7 +21,7 @@ def split_cells(texts: Any, separator: str, width: int) -> tuple[list[Any], dict
     """The columns, and the number of cells in each record that has too few or too many."""
     if not len(texts):
         return [texts] * width, {}
-    if width <= _MOST_COLUMNS and separator.isascii():
+    if width <= MOST_TEXT_COLUMNS and separator.isascii():
         return _parsed(texts, separator, width)
     # Arrow reserves room for the whole text once for each column, so the cells of a wide table become lines first.
     if pc.any(pc.match_substring(texts, '"')).as_py():

@@ -20,7 +20,7 @@ TEXT = pa.large_string()
 ABSENT = ("", "na", "n/a", "<na>", "nan", "null", "\\n", "#n/a")
 """In lower case, the cells that are missing values in a column of text too."""
 _MISSING = (*ABSENT, "?", "-", "--", ".", "-nan", "none", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
-_COMMON_MISSING = ("", "?", "NA", "N/A", "null", "NULL")
+COMMON_MISSING = ("", "?", "NA", "N/A", "null", "NULL")
 # Full-width forms, no-break spaces and the minus sign. Superscripts stay, since 10² is not 102.
 _FOLDED = "[\uff01-\uff5e\xa0\u2009\u202f]"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -38,7 +38,7 @@ def parse(cells: Any, mark: str) -> Parsed:
     if mark == ",":  # the two marks change places
         for old, new in ((".", "\0"), (",", "."), ("\0", ",")):
             cells = pc.replace_substring(cells, old, new)
-    common = pc.if_else(pc.is_in(cells, pa.array(_COMMON_MISSING, TEXT)), None, cells)
+    common = pc.if_else(pc.is_in(cells, pa.array(COMMON_MISSING, TEXT)), None, cells)
     with suppress(pa.ArrowInvalid):
         common[:64].cast(pa.float64())  # a cast that fails is slow, so it had better fail early
         return Parsed(_floats(common), np.zeros(len(cells), bool))

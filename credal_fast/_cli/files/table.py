@@ -6,7 +6,7 @@ import importlib
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -88,6 +88,8 @@ class Table:
     faults: dict[int, Fault] = field(default_factory=dict)
     cells: dict[int, Any] = field(default_factory=dict)
     """The columns as the file has them, in Arrow arrays, for those that are wanted as text."""
+    read_cells: Callable[[int], Any] | None = None
+    """For a column that `cells` lacks."""
     categories: frozenset[int] = frozenset()
     """The columns that the file itself declares to be categorical."""
     saved_index: frozenset[int] = frozenset()
