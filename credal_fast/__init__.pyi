@@ -24,6 +24,10 @@ from ._linking import get_cmake_dir as get_cmake_dir
 from ._linking import get_include as get_include
 from ._mmd.interval import MMDInterval as MMDInterval
 from ._mmd.interval import mmd_interval as mmd_interval
+from ._mmd.landmarks.api import LandmarkMMD as LandmarkMMD
+from ._mmd.landmarks.api import landmark_mmd2 as landmark_mmd2
+from ._mmd.matrix import MMDMatrix as MMDMatrix
+from ._mmd.matrix import mmd_matrix as mmd_matrix
 from ._mmd.mmd import mmd2 as mmd2
 from ._mmd.mmd import witness as witness
 from ._mmd.reference import Reference as Reference

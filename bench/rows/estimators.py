@@ -104,7 +104,7 @@ def numba(width: int, rows: int) -> Contest:
 
 ROWS = [
     *(Row(f"Gaussian, d = {d}", partial(gaussian, d, np.float32), EXACT_ROWS, t) for d, t in GAUSSIAN_TARGETS.items()),
-    Row("Share of the SGEMM rate, d = 768", sgemm_rate, EXACT_ROWS, 0.85),
+    Row("Share of the SGEMM rate, d = 768", sgemm_rate, EXACT_ROWS, 1.25),
     *(Row(f"float64, d = {d}", partial(gaussian, d, np.float64), EXACT_ROWS, 1.0) for d in GAUSSIAN_TARGETS),
     Row("Laplacian, d = 16", laplacian, EXACT_ROWS, 5.0),
     Row("gram, d = 16", gram, EXACT_ROWS, 3.0),

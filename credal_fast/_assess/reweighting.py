@@ -53,7 +53,7 @@ class Reweighter:
     def toward(self, y: Array, signal: Array, job: Job) -> Reweighted:
         batch = _joined(y, signal, fit_rows(len(y), self._seed, _TARGET_ROWS))
         m, n = len(self._x), len(batch)
-        weights, radius, sums = match(self._terms, self._x, batch, job, self._seed)
+        weights, radius, sums, _ = match(self._terms, self._x, batch, job, self._seed)
         quiet = job._replace(report=None)
         gaps = (imbalance(self._terms, self._x, batch, loss, weights, quiet, self._seed) for loss in self._losses)
         shifts = tuple(radius * max(norm, gap.norm(radius)) for norm, gap in zip(self._norms, gaps, strict=True))

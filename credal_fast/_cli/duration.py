@@ -16,8 +16,7 @@ from credal_fast._cli.files.samples import Samples
 from credal_fast._kernels.base import Kernel, fit_kernel
 from credal_fast._mmd.mmd import mmd2
 from credal_fast._mmd.two_sample.api import mmd_test
-from credal_fast._mmd.two_sample.run import GRID_METHODS, PAIRING_METHODS, PERMUTING_METHODS, Options
-from credal_fast._risk.certify.weights import EXACT_PRODUCTS
+from credal_fast._mmd.two_sample.run import GRID_METHODS, PAIRING_METHODS, Options
 from credal_fast._tables.columns import Columns
 
 LONG_SECONDS = 120.0
@@ -26,48 +25,42 @@ SHORT_WORK = 5e10
 
 _PROBE_SECONDS = 0.1
 _PROBE_VALUES = 1 << 22
-_PROBE_PERMUTATIONS = 4999
 
 
 def announce(samples: Samples, kernel: Kernel, args: argparse.Namespace, *, reweights: bool = False) -> None:
     x, y = samples.source.features, samples.target.features
     m, n = samples.source.rows, samples.target.rows
     pairs = (m + n) ** 2 / 2
-    # Reweighting sums in float64, once more over the source, and searches by products with the source's Gram matrix.
-    summed, searched = (pairs + m * m / 2, m * m * EXACT_PRODUCTS) if reweights else (pairs, 0)
-    if args.estimator in ("linear", "block") or (summed + searched) * (x.shape[1] + 16) < SHORT_WORK:
+    # Reweighting sums in float64, and once more over the source. With a fitted norm it takes landmarks instead.
+    summed = pairs + m * m / 2 * reweights
+    is_quick = args.estimator in ("linear", "block") or (reweights and args.rkhs_norm is None)
+    if is_quick or summed * (x.shape[1] + 16) < SHORT_WORK:
         return
-    job = partial(mmd2, estimator="biased")
-    rate = _pair_rate(x, y, kernel, args, job)
-    wide_rate = _pair_rate(x, y, kernel, args, partial(job, precision="float64")) if reweights else rate
+    rate = _pair_rate(x, y, kernel, args, partial(mmd2, estimator="biased", precision="float64" if reweights else None))
     flags = "--estimator block" + (" with --method ball" if getattr(args, "method", None) == "reweighted" else "")
-    _note(summed / wide_rate + searched / rate, m, n, flags, "for a wider interval", args)
+    share = round((m + n) ** 2 / (4 * min(m, n) ** 1.5))
+    advice = f"{flags} compares one pair in {share:,}, for a wider interval"
+    advice += ", and --estimator landmark nearly gives the same value" if args.command == "mmd" else ""
+    _note(summed / rate, m, n, advice, args)
 
 
 def announce_test(samples: Samples, kernel: Kernel, options: Options, args: argparse.Namespace) -> None:
     x, y = samples.source.features, samples.target.features
     m, n, method = samples.source.rows, samples.target.rows, options.method
     pairs, is_grid = (m + n) ** 2 / 2, method in GRID_METHODS
-    # Eight permutations cost a pair about what a column does, and a grid has up to twenty kernels.
-    work = x.shape[1] + (20 if is_grid else 1) * (16 + options.permutations / 8 * (method in PERMUTING_METHODS))
-    if method in PAIRING_METHODS or min(m, n) < 2 or pairs * work < SHORT_WORK:
+    work = x.shape[1] + (20 if is_grid else 1) * 16  # a grid has up to twenty kernels
+    if method in (*PAIRING_METHODS, "landmark") or min(m, n) < 2 or pairs * work < SHORT_WORK:
         return
-    # The probe takes fewer of very many permutations, whose time is in proportion.
-    permutations = min(options.permutations, _PROBE_PERMUTATIONS)
-    job = partial(mmd_test, method=method, permutations=permutations, seed=0)
+    # Permutations of bins cost next to nothing on large samples, but would weigh on the probe.
+    job = partial(mmd_test, method=method, permutations=1, alpha=0.5, seed=0)
     seconds = pairs / _pair_rate(x, y, kernel, args, job, not is_grid)
-    factor = options.permutations / permutations if method in PERMUTING_METHODS else 1
-    _note(seconds * factor, m, n, "--method block", "with less power", args)
+    _note(seconds, m, n, "--method landmark takes linear time", args)
 
 
-def _note(seconds: float, m: int, n: int, flags: str, price: str, args: argparse.Namespace) -> None:
+def _note(seconds: float, m: int, n: int, advice: str, args: argparse.Namespace) -> None:
     if seconds >= LONG_SECONDS:
-        share = round((m + n) ** 2 / (4 * min(m, n) ** 1.5))
-        args.console.fail(
-            f"comparing all pairs of {m:,} and {n:,} rows will take about {in_words(seconds)}; "
-            f"{flags} compares one pair in {share:,}, {price}",
-            kind="note",
-        )
+        job = f"comparing all pairs of {m:,} and {n:,} rows"
+        args.console.fail(f"{job} will take about {in_words(seconds)}; {advice}", kind="note")
 
 
 def in_words(seconds: float) -> str:

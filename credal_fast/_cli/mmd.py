@@ -1,6 +1,7 @@
 """Estimate the maximum mean discrepancy between two samples, with a confidence interval.
 
 An automatic bandwidth and --standardize are fitted on a few source rows, which are then left out of every number.
+The landmark estimator has no interval, and fits them on all rows.
 """
 
 from __future__ import annotations
@@ -12,9 +13,11 @@ from typing import Any
 from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.files.samples import Samples
 from credal_fast._cli.report import Report, aligned, columns_entry, kernel_entry, rows_data, rows_entries
+from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.registry import kernel_to_dict
 from credal_fast._mmd import bracket
 from credal_fast._mmd.interval import Estimate, estimate
+from credal_fast._mmd.landmarks.api import landmark_mmd2
 from credal_fast._mmd.mmd import ESTIMATORS
 
 SUMMARY = "how far TARGET has moved from SOURCE"
@@ -24,9 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_files(parser)
     parser.add_argument(
         "--estimator",
-        choices=ESTIMATORS,
+        choices=(*ESTIMATORS, "landmark"),
         default="unbiased",
-        help="linear and block are for large files (default: unbiased)",
+        help="for large files, landmark nearly gives the unbiased value, and linear and block an interval "
+        "(default: unbiased)",
+    )
+    parser.add_argument(
+        "--tolerance", type=options.non_negative, metavar="ERROR", help="the largest standard error of landmark's MMD^2"
     )
     parser.add_argument(
         "--block-size", type=options.whole(2), metavar="ROWS", help="default: the square root of the smaller row count"
@@ -44,6 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Report:
     kernel = options.kernel(args)
+    if args.estimator == "landmark":
+        return _by_landmarks(kernel, args)
+    if args.tolerance is not None:
+        raise ValueError("--tolerance applies only to --estimator landmark")
     if args.check and not kernel.bounded:
         raise ValueError(f"--check needs an interval, and --kernel {args.kernel} is unbounded and has none")
     samples = inputs.load(args)
@@ -81,6 +92,41 @@ def run(args: argparse.Namespace) -> Report:
     }
     failure = f"drift: the MMD is at least {data['lower']:.4g}" if data["drift"] else ""
     return Report(data, _text(data, samples, args), failure)
+
+
+def _by_landmarks(kernel: Kernel, args: argparse.Namespace) -> Report:
+    if args.check:
+        raise ValueError("--estimator landmark gives no interval to --check; use credal-fast test --method landmark")
+    if args.block_size is not None:
+        raise ValueError("--block-size applies only to --estimator block")
+    samples = inputs.load(args)
+    result = landmark_mmd2(
+        samples.source.features,
+        samples.target.features,
+        kernel=kernel,
+        tolerance=args.tolerance,
+        standardize=args.standardize,
+        missing=options.missing(args),
+        **options.computation(args),
+    )
+    data = {
+        **result.to_dict(),
+        "mmd": max(result.mmd2, 0.0) ** 0.5,
+        **dict.fromkeys(("lower", "upper", "drift", "delta", "bound", "block_size")),
+        "estimator": args.estimator,
+        "seed": args.seed,
+        "columns": samples.names,
+        "source": rows_data(samples.source, held_out=0, used=samples.source.rows),
+        "target": rows_data(samples.target, held_out=0, used=samples.target.rows),
+    }
+    how = f"from {result.landmarks} landmarks; standard error {result.standard_error:.2g} around the sum of all pairs"
+    entries = [
+        ("MMD^2", f"{result.mmd2:.6g} ({how if result.landmarks else 'from all pairs, since landmarks save no time'})"),
+        ("MMD", f"{data['mmd']:.6g}"),
+        ("Drift", "not tested: credal-fast test --method landmark does that"),
+        kernel_entry(data["kernel"], args.kernel, args),
+    ]
+    return Report(data, aligned([*entries, *rows_entries(data), columns_entry(samples)]))
 
 
 def _check_sensitivity(result: Estimate, args: argparse.Namespace) -> None:

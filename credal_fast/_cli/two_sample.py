@@ -37,13 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--method",
         choices=METHODS,
         default="permutation",
-        help="fuse and agg also find fine-grained shifts; the last three are for large files (default: permutation)",
+        help="fuse and agg also find fine-grained shifts; landmark is for large files (default: permutation)",
     )
     parser.add_argument(
         "--permutations",
         type=options.whole(1),
         metavar="B",
-        help=f"for permutation, fuse and agg (default: {_PERMUTATIONS})",
+        help=f"for permutation, fuse, agg and landmark (default: {_PERMUTATIONS})",
     )
     parser.add_argument("--alpha", type=options.probability, default=0.05, help="the level (default: 0.05)")
     parser.add_argument("--check", action="store_true", help="exit with 3 on drift: when the test rejects")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._messages import Argument, Message
+from credal_fast._mmd import pairless
 
 # Below this, the products of weights that make up an unbiased term may underflow in float32.
 _SMALLEST_FLOAT32_MASS = 1e-12
@@ -55,12 +56,18 @@ class Sums(NamedTuple):
 
 def within(terms: Terms, x: Array, weights: Array | None, job: Job) -> SelfSums:
     if weights is None:
-        return SelfSums.unweighted(*job.backend.self_sums(terms, x, None, job), len(x))
+        return SelfSums.unweighted(*_self_sums(terms, x, None, job), len(x))
     # Σ_{i≠j} w_i w_j from running sums, since 1 - Σw² cancels when one weight dominates.
     mass = 2 * float((weights[1:] * weights[:-1].cumsum()).sum())
     if mass < _SMALLEST_FLOAT32_MASS:
         job = job._replace(dtype=FLOAT64)
-    return SelfSums(*job.backend.self_sums(terms, x, weights, job), mass)
+    return SelfSums(*_self_sums(terms, x, weights, job), mass)
+
+
+def _self_sums(terms: Terms, x: Array, weights: Array | None, job: Job) -> tuple[float, float]:
+    if pairless.applies(terms, x, len(x) ** 2):
+        return pairless.self_sums(terms, x, weights)
+    return job.backend.self_sums(terms, x, weights, job)
 
 
 def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = None, wy: Array | None = None) -> Sums:
@@ -68,7 +75,10 @@ def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = No
     m, n = len(x), len(y)
     x_job, y_job, cross_job = job.split(m * m / 2, n * n / 2, m * n)
     within_x, within_y = within(terms, x, wx, x_job), within(terms, y, wy, y_job)
-    cross = job.backend.cross_sum(terms, x, y, wx, wy, cross_job)
+    if pairless.applies(terms, x, m * n):
+        cross = pairless.cross_sum(terms, x, y, wx, wy)
+    else:
+        cross = job.backend.cross_sum(terms, x, y, wx, wy, cross_job)
     return Sums(within_x, within_y, cross / ((m if wx is None else 1) * (n if wy is None else 1)))
 
 

@@ -59,7 +59,7 @@ Index choose_bin_size(Index bins, Index ones, Index rows) {
 
 }  // namespace
 
-Relabelling::Relabelling(Index m, Index n, const Permutations& given)
+Relabelling::Relabelling(Index m, Index n, const Permutations& given, bool few)
     : permutations(given), rows(m + n), ones(std::min(m, n)), units(rows), marked(ones) {
   require(ones >= 2, m < n ? "x" : "y", " needs at least 2 rows for a test, got ", ones);
   require(given.count >= 1, "the count of permutations must be at least 1, got ", given.count);
@@ -68,7 +68,7 @@ Relabelling::Relabelling(Index m, Index n, const Permutations& given)
   require(given.bins == kAutomaticBins || given.bins == kSingleRows || (given.bins >= 2 && given.bins <= ones),
           "bins must be from 2 to ", ones, ", the rows of the smaller sample, got ", given.bins);
   bin_size = choose_bin_size(given.bins, ones, rows);
-  if (bin_size == 1) {
+  if (bin_size == 1 && !few) {
     order = unit_order = permutation(rows, given.seed, kPooledRows);
     return;
   }
@@ -85,6 +85,15 @@ Relabelling::Relabelling(Index m, Index n, const Permutations& given)
   for (Index bin : unit_order) take(bin < marked, (bin < marked ? bin : bin - marked) * bin_size, bin_size);
   take(true, marked * bin_size, ones - marked * bin_size);
   take(false, (units - marked) * bin_size, rows - ones - (units - marked) * bin_size);
+}
+
+std::vector<Index> Relabelling::run_sizes() const {
+  std::vector<Index> sizes(units, bin_size);
+  const Index small_rest = ones - marked * bin_size;
+  for (Index rest : {small_rest, rows - units * bin_size - small_rest}) {
+    if (rest > 0) sizes.push_back(rest);
+  }
+  return sizes;
 }
 
 std::vector<std::uint32_t> Relabelling::with_given_labels(const std::vector<std::uint32_t>& random) const {

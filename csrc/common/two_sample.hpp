@@ -13,7 +13,11 @@ namespace credal_fast::detail {
 // are then one more uniform vector, so the test is exact whatever the rounding. A label belongs to a unit: a row, or a
 // bin of consecutive rows. After the bins come the rows left over, first the smaller sample's.
 struct Relabelling {
-  Relabelling(Index m, Index n, const Permutations& permutations);
+  // With `few`, even bins of one row are limited in number, as larger ones are.
+  Relabelling(Index m, Index n, const Permutations& permutations, bool few = false);
+
+  // Of the bins, and then of the rows left over in each sample, if any.
+  std::vector<Index> run_sizes() const;
 
   // Vector 0 marks the smaller sample; the others come from random_labels(units, marked, count, seed).
   std::vector<std::uint32_t> with_given_labels(const std::vector<std::uint32_t>& random) const;

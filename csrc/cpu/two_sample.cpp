@@ -1,18 +1,23 @@
 #include "common/two_sample.hpp"
 
+#include "cpu/basis.hpp"
 #include "cpu/engine.hpp"
 #include "cpu/labels.hpp"
 #include "cpu/run.hpp"
 #include "cpu/scaled.hpp"
 #include "cpu/walk.hpp"
 #include "credal_fast/gram.hpp"
-#include "credal_fast/groups.hpp"
+#include "credal_fast/landmarks.hpp"
+#include "credal_fast/sums.hpp"
 
 namespace credal_fast {
 namespace detail {
 namespace {
 
 constexpr Index kProbeRows = 64;
+// As in credal_fast/_mmd/two_sample/projected.py.
+constexpr Index kMostExactRows = 4096, kFewestLandmarks = 128, kMostLandmarks = 1024;
+constexpr double kEnough = 2e-3;
 
 // The kernel's float64 values between different rows, among a few that are evenly spaced.
 std::vector<double> some_values(MatrixView z, const Kernel& kernel) {
@@ -28,15 +33,9 @@ std::vector<double> some_values(MatrixView z, const Kernel& kernel) {
 }
 
 // What label_sums would give if each row had its bin's label, from the sums between bins.
-LabelSums binned_sums(MatrixView z, const Kernel& kernel, const Relabelling& plan, Span<std::uint32_t> labels,
+LabelSums binned_sums(const GroupSums& groups, const Relabelling& plan, Span<std::uint32_t> labels,
                       const Options& options) {
-  std::vector<Index> sizes(plan.units, plan.bin_size);
-  const Index small_rest = plan.ones - plan.marked * plan.bin_size;
-  for (Index rest : {small_rest, plan.rows - plan.units * plan.bin_size - small_rest}) {
-    if (rest > 0) sizes.push_back(rest);
-  }
-  const GroupSums groups = group_sums({z, sizes}, kernel, {false, true}, step_options(options, 0, 1));
-  const auto width = static_cast<Index>(sizes.size());
+  const Index small_rest = plan.ones - plan.marked * plan.bin_size, width = static_cast<Index>(plan.run_sizes().size());
   std::vector<Total> row_sums(width);
   Total total;
   for (Index a = 0; a < width; ++a) {
@@ -70,24 +69,34 @@ LabelSums binned_sums(MatrixView z, const Kernel& kernel, const Relabelling& pla
   return sums;
 }
 
-template <class T>
-PermutationTest test_pooled(MatrixView small, MatrixView large, const Kernel& kernel, const Relabelling& plan,
-                            const Options& options) {
-  std::vector<T> pooled;
-  pooled.reserve(plan.rows * small.cols());
-  for (Index row : plan.order) {
-    const MatrixView from = row < plan.ones ? small.row_range(row, 1) : large.row_range(row - plan.ones, 1);
-    for (Index k = 0; k < from.cols(); ++k) pooled.push_back(static_cast<T>(from(0, k)));
+std::vector<std::uint32_t> labels_of(const Relabelling& plan, const Options& options) {
+  return plan.with_given_labels(random_labels(plan.units, plan.marked, plan.permutations.count, plan.permutations.seed,
+                                              step_options(options, 0, 0)));
+}
+
+// The sums between the plan's runs, as the basis projects them.
+GroupSums projected_sums(MatrixView small, MatrixView large, const Kernel& kernel, const Relabelling& plan,
+                         const Basis& basis, const Options& options) {
+  const std::vector<Index> sizes = plan.run_sizes();
+  std::vector<double> coordinates;
+  Index first = 0;
+  for (const Index& size : sizes) {
+    std::vector<Index> rows(plan.order.begin() + first, plan.order.begin() + first + size);
+    const bool is_small = rows[0] < plan.ones;
+    for (Index& row : rows) row -= is_small ? 0 : plan.ones;
+    const auto share = [&](Index done) { return static_cast<double>(done) / static_cast<double>(plan.rows); };
+    const Options step = step_options(options, share(first), share(first + size));
+    if (step.progress) step.progress(0);
+    const std::vector<double> own = basis.of_groups({is_small ? small : large, {&size, 1}, rows}, kernel, step);
+    coordinates.insert(coordinates.end(), own.begin(), own.end());
+    first += size;
   }
-  const std::vector<std::uint32_t> labels = plan.with_given_labels(random_labels(
-      plan.units, plan.marked, plan.permutations.count, plan.permutations.seed, step_options(options, 0, 0)));
-  const MatrixView z(pooled.data(), plan.rows, small.cols());
-  const auto sums_in = [&](bool float64) {
-    Options step = step_options(options, 0, 1);
-    if (float64) step.precision = Precision::float64;
-    return plan.bin_size == 1 ? label_sums(z, kernel, false, labels, step) : binned_sums(z, kernel, plan, labels, step);
-  };
-  return plan.test(wants_float64(small, large, options), sums_in, [&] { return some_values(z, kernel); });
+  GroupSums sums{dot_products(coordinates, coordinates, basis.landmarks.rows(), options), {}, {0.0}};
+  // A row's product with itself is taken to be the mean one. An error in that moves every split alike.
+  const double own = cross_sum(small.row_range(0, 1), small.row_range(0, 1), kernel) - basis.residual_diagonal;
+  for (std::size_t a = 0; a < sizes.size(); ++a)
+    sums.pairs[a * (sizes.size() + 1)] -= static_cast<double>(sizes[a]) * own;
+  return sums;
 }
 
 }  // namespace
@@ -95,11 +104,44 @@ PermutationTest test_pooled(MatrixView small, MatrixView large, const Kernel& ke
 
 PermutationTest permutation_test(MatrixView x, MatrixView y, const Kernel& kernel, const Permutations& permutations,
                                  const Options& options) {
-  detail::check_samples(x, y, options);
-  const detail::Relabelling plan(x.rows(), y.rows(), permutations);
+  using namespace detail;
+  check_samples(x, y, options);
+  const Relabelling plan(x.rows(), y.rows(), permutations);
   if (x.rows() > y.rows()) std::swap(x, y);
-  return detail::wants_float64(x, y, {}) ? detail::test_pooled<double>(x, y, kernel, plan, options)
-                                         : detail::test_pooled<float>(x, y, kernel, plan, options);
+  const PooledRows pooled(x, y, plan.order);
+  const MatrixView z = pooled.view();
+  const std::vector<std::uint32_t> labels = labels_of(plan, options);
+  const auto sums_in = [&](bool float64) {
+    Options step = step_options(options, 0, 1);
+    if (float64) step.precision = Precision::float64;
+    if (plan.bin_size == 1) return label_sums(z, kernel, false, labels, step);
+    return binned_sums(group_sums({z, plan.run_sizes()}, kernel, {false, true}, step), plan, labels, step);
+  };
+  return plan.test(wants_float64(x, y, options), sums_in, [&] { return some_values(z, kernel); });
+}
+
+LandmarkTest landmark_test(MatrixView x, MatrixView y, const Kernel& kernel, const Permutations& permutations,
+                           const Options& options) {
+  using namespace detail;
+  require(is_bounded(kernel), "landmarks need a kernel that is neither energy nor polynomial");
+  require(permutations.bins != kSingleRows, "the landmark test permutes bins, so bins must not be kSingleRows");
+  if (x.rows() + y.rows() <= kMostExactRows) return {permutation_test(x, y, kernel, permutations, options), 0};
+  check_samples(x, y, options);
+  const Relabelling plan(x.rows(), y.rows(), permutations, true);
+  if (x.rows() > y.rows()) std::swap(x, y);
+  const Pilot pilot(x, y, kernel, permutations.seed, options);
+  Basis basis = pilot.basis(kFewestLandmarks);
+  while (basis.landmarks.rows() < kMostLandmarks && basis.residual_square > kEnough * pilot.square()) {
+    basis = pilot.basis(2 * basis.landmarks.rows());
+  }
+  const std::vector<std::uint32_t> labels = labels_of(plan, options);
+  const auto sums_in = [&](bool float64) {
+    Options step = step_options(options, 0, 1);
+    if (float64) step.precision = Precision::float64;
+    return binned_sums(projected_sums(x, y, kernel, plan, basis, step), plan, labels, step);
+  };
+  return {plan.test(wants_float64(x, y, options), sums_in, [&] { return some_values(y, kernel); }),
+          pilot.square() > 0 ? std::min(basis.residual_square / pilot.square(), 1.0) : 0};
 }
 
 }  // namespace credal_fast

@@ -83,7 +83,7 @@ def test_available_memory_is_the_tightest_limit(tmp_path, files, room):
     assert memory.available_bytes(tmp_path / "proc", tmp_path / "cgroup") == room
 
 
-@pytest.mark.parametrize("command", ["mmd", "certify --loss-column 2"])
+@pytest.mark.parametrize("command", ["mmd", "certify --loss-column 2 --sigma 1 --rkhs-norm 1"])
 def test_a_long_job_is_announced_before_it_starts(monkeypatch, mapped, capsys, command):
     def stop(*_, **__):
         raise KeyboardInterrupt
@@ -108,7 +108,7 @@ def test_a_long_test_is_announced_before_it_starts(monkeypatch, mapped, capsys, 
     monkeypatch.setattr("credal_fast._cli.two_sample.mmd_test", stop)
     file = str(mapped(np.random.default_rng(0).random((4_000_000, 3), np.float32)).filename)
     assert main(["test", file, file, "--method", method]) == 130
-    note = r"will take about [\d,]+ (minutes|hours|days); --method block compares one pair in 2,000,"
+    note = r"will take about [\d,]+ (minutes|hours|days); --method landmark takes linear time"
     assert bool(re.search(note, capsys.readouterr().err)) == (method != "block")
 
 

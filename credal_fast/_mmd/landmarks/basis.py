@@ -2,11 +2,12 @@
 
 With C the Cholesky factor of the landmarks' Gram matrix plus a ridge, a row has the coordinates f(z) = C⁻¹ k(L, z).
 f(z)·f(z') is the part of k(z, z') that the landmarks span, and the rest is the residual. Coordinates are linear in the
-kernel values, so those of a sum over rows take one solve. csrc/cpu/landmarks/basis.cpp has the same rules.
+kernel values, so those of a sum over rows take one solve.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,6 +113,14 @@ class Pilot:
         gram = host_gram(self._terms, landmarks, self._job)
         gram[np.diag_indices(len(gram))] += _RIDGE * (1 - gram.mean()) + len(gram) * VALUE_TOLERANCE[FLOAT64]
         return Basis(self._terms, landmarks, cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False))
+
+    def spanning(self, counts: Sequence[int], share: float) -> tuple[Basis, Residual]:
+        """The first of these sizes that leaves at most that share of `square`, or else the last."""
+        for count in counts:
+            residual = self.residual(basis := self.basis(count))
+            if residual.square <= share * self.square:
+                break
+        return basis, residual
 
     def residual(self, basis: Basis) -> Residual:
         coordinates = basis.of_rows(self._probe, self._job)

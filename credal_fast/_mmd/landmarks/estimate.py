@@ -1,7 +1,7 @@
 """How many landmarks and how many pairs reach a tolerance soonest, and when the exact sums are quicker.
 
 The plan comes from a model of the times, never from a clock, so a seed repeats its result. A pilot predicts the
-residuals. A round that misses the tolerance is discarded, and sizes the next. csrc/cpu/landmarks has the same rules.
+residuals. A round that misses the tolerance is discarded, and sizes the next.
 """
 
 from __future__ import annotations
@@ -64,7 +64,8 @@ class Costs:
         """To see at least that share of the residuals, or 1."""
         fewest = math.ceil(self._rows * self._width / _LARGEST_BATCH_VALUES)
         most = max(min(self._rows // _SMALLEST_BATCH, _MOST_BATCHES), 1)
-        wanted = min(most, (1 - 1 / _FEWEST_BLOCKS_PER_BATCH) / min(max(share, 1e-9), 0.5))
+        quickest = math.sqrt(2 * self.exact / (2e5 + 0.4 * count**2))  # more batches would cost more than they save
+        wanted = min(most, max(quickest, 1), (1 - 1 / _FEWEST_BLOCKS_PER_BATCH) / min(max(share, 1e-9), 0.5))
         repeats = math.ceil(fewest / wanted) if fewest <= most else math.ceil(share * fewest / 0.75)
         batches = max(int(wanted * repeats) if fewest <= most else 0, fewest)
         layout = Batching(batches, max(_FEWEST_BLOCKS_PER_BATCH, math.ceil(_FEWEST_BLOCKS / batches)))

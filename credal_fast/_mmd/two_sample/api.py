@@ -42,12 +42,12 @@ def mmd_test(
         By default `Gaussian()`; an automatic bandwidth is the median distance among the pooled rows. "fuse" and "agg"
         try each member of a `Mixture` apart, with ten bandwidths in place of an automatic one and a given one as it
         is. Their default is `Mixture([Gaussian(), Laplacian()])`.
-    method : "permutation", "fuse", "agg", "cross", "linear" or "block"
-        The first three are exact at any size: the permutation test, and MMD-FUSE and MMDAgg, which also find shifts
-        far finer than the median distance. The others take no permutations and rely on a normal limit: cross-MMD,
-        and the tests on `mmd2`'s linear and block estimates.
+    method : "permutation", "fuse", "agg", "landmark", "cross", "linear" or "block"
+        The first four are exact at any size: the permutation test; MMD-FUSE and MMDAgg, which also find shifts far
+        finer than the median distance; and the landmark test, which takes linear time. The others take no
+        permutations and rely on a normal limit: cross-MMD, and the tests on `mmd2`'s linear and block estimates.
     permutations : int
-        B, for the first three methods. With b of them reaching the statistic, the p-value is (b + 1) / (B + 1).
+        B, for the first four methods. With b of them reaching the statistic, the p-value is (b + 1) / (B + 1).
     alpha : float
         The level.
     seed : int, optional

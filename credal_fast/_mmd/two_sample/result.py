@@ -25,7 +25,8 @@ class MMDTest:
     Attributes
     ----------
     statistic : float
-        An unbiased estimate of MMD²; for "fuse" and "agg", a score that combines several kernels.
+        An unbiased estimate of MMD². For "landmark", of the part of it that the landmarks span. For "fuse" and "agg", a
+        score that combines several kernels.
     pvalue : float
         Never 0.
     reject : bool

@@ -19,7 +19,8 @@ from credal_fast._messages import Argument, Message
 from credal_fast._mmd import paired
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
 from credal_fast._mmd.exact import without_linear_offset
-from credal_fast._mmd.two_sample import normal, ranks
+from credal_fast._mmd.landmarks.basis import require_bounded
+from credal_fast._mmd.two_sample import normal, projected, ranks
 from credal_fast._mmd.two_sample.dependent import with_like_sizes
 from credal_fast._mmd.two_sample.grids import with_grids
 from credal_fast._mmd.two_sample.relabel import relabel
@@ -29,7 +30,7 @@ from credal_fast._tables.samples import Columns
 from credal_fast._warnings import warn
 
 GRID_METHODS = ("fuse", "agg")
-PERMUTING_METHODS = ("permutation", *GRID_METHODS)
+PERMUTING_METHODS = ("permutation", *GRID_METHODS, "landmark")
 PAIRING_METHODS = ("linear", "block")
 METHODS = (*PERMUTING_METHODS, "cross", *PAIRING_METHODS)
 
@@ -56,7 +57,7 @@ def check_options(method: str, permutations: int, alpha: float, seed: int | None
 
 def storage_for(method: str) -> Storage:
     """The cross test pools its rows in memory."""
-    return Storage.MEMORY if method == "cross" else Storage.DISK
+    return {"cross": Storage.MEMORY, "landmark": Storage.CLUSTER}.get(method, Storage.DISK)
 
 
 def run_test(
@@ -77,6 +78,12 @@ def run_test(
         template = "{option} is for the tests that permute rows, and {method} does not"
         option, method = Argument("bins" if groups is None else "groups"), Argument("method", options.method)
         raise ValueError(Message("no_permutations", template, option=option, method=method))
+    if options.method == "landmark":
+        require_bounded(kernel)
+        if options.bins is None:
+            raise ValueError(Message("no_bins", "`method='landmark'` permutes bins, so it cannot take `bins=None`"))
+        if len(x) + len(y) <= projected.MOST_EXACT_ROWS:
+            x, y = x[:], y[:]  # those of Dask arrays too
     if groups is not None:
         (x, y), groups = with_like_sizes([x, y], groups, options.seed)
     if options.method == "cross" and not is_on_device(x):
@@ -94,7 +101,7 @@ def run_test(
     terms = describe(kernel, columns)
     if options.method in PERMUTING_METHODS:
         if groups is None:
-            units = of_rows(len(x), len(y), options.bins, options.seed, idle)
+            units = of_rows(len(x), len(y), options.bins, options.seed, idle, few=_projects(options, x, y))
         else:
             units = of_groups(groups[0], groups[1], options.bins, options.seed, idle)
         _warn_of_few_splits(units, groups is not None, options)
@@ -104,6 +111,10 @@ def run_test(
     statistic, pvalue, threshold, null = verdict
     reject = pvalue <= options.alpha
     return MMDTest(statistic, pvalue, reject, threshold, null, kernel, options.method, options.alpha, options.seed)
+
+
+def _projects(options: Options, x: Array, y: Array) -> bool:
+    return options.method == "landmark" and len(x) + len(y) > projected.MOST_EXACT_ROWS
 
 
 def _warn_of_few_splits(units: Units, grouped: bool, options: Options) -> None:
@@ -139,9 +150,13 @@ def _by_permutations(
         f"permutations={permutations} of {len(x) + len(y):,} rows",
         Message("remedy", "use fewer, or `method='cross'`"),
     )
-    if not units.single_rows:
+    if not units.single_rows or _projects(options, x, y):
         runs = len(units.groups.sizes)
         require_memory(32 * len(weights) * runs**2, f"the sums of {runs:,} bins", Message("remedy", "use fewer `bins`"))
+    if _projects(options, x, y):
+        splits = projected.relabel_projected(terms, x, y, job, permutations, seed, units)
+        warn_if_terms_degenerate(float(np.abs(splits.mmd2).max()), terms, x, y, job)
+        return ranks.single(splits, alpha)
     splits = relabel(members, separate, x, y, job, permutations, seed, units)
     if bounded:
         warn_if_degenerate(splits.given_sums(len(x), len(y), weights), terms, x, y, job)

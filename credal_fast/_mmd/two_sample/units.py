@@ -72,8 +72,9 @@ def bin_size(bins: Bins, m: int, n: int, noun: str = "rows") -> int:
     return 1 if bins is None else fewer // bins
 
 
-def of_rows(m: int, n: int, bins: Bins, seed: int, job: Job) -> Units:
-    return _binned(m, n, bin_size(bins, m, n), seed, job)
+def of_rows(m: int, n: int, bins: Bins, seed: int, job: Job, *, few: bool = False) -> Units:
+    """With `few`, even bins of one row are limited in number, as larger ones are."""
+    return _binned(m, n, bin_size(bins, m, n), seed, job, few)
 
 
 def of_groups(x: Groups, y: Groups, bins: Bins, seed: int, job: Job) -> Units:
@@ -91,13 +92,14 @@ def of_groups(x: Groups, y: Groups, bins: Bins, seed: int, job: Job) -> Units:
     return units._replace(groups=Groups(totals, order))
 
 
-def _binned(m: int, n: int, size: int, seed: int, job: Job) -> Units:
+def _binned(m: int, n: int, size: int, seed: int, job: Job, few: bool = False) -> Units:
     # The smaller sample is marked: the sum within the other comes from a difference, which must not be small.
     ones, zeros = sorted((m, n))
     marked = ones // size
-    others = zeros if size == 1 else min(zeros // size, _MOST_BINS_PER_BIN * marked)
+    is_single = size == 1 and not few
+    others = zeros if is_single else min(zeros // size, _MOST_BINS_PER_BIN * marked)
     places = to_host(job.backend.permutation(marked + others, seed, Stream.POOLED_ROWS))
-    if size == 1:
+    if is_single:
         return Units(Groups(np.ones(m + n, np.int64), places), places < marked, np.zeros(0, bool), m <= n)
     small, small_rest = np.split(Shuffle(ones, seed, Stream.SHUFFLE_X)[:], [marked * size])
     large, large_rest = np.split(Shuffle(zeros, seed, Stream.SHUFFLE_Y)[:] + ones, [others * size])

@@ -23,6 +23,8 @@ _BANDWIDTHS_PER_MEDIAN = 16
 _GAP_FACTOR = 4.0
 
 _NEIGHBOUR_ROWS = 4096
+# More rows than this would hardly lower the standard error beside the neighbours' own noise.
+_JUDGED_ROWS = 32_768
 
 
 class Imbalance(NamedTuple):
@@ -39,19 +41,31 @@ class Imbalance(NamedTuple):
 def imbalance(terms: Terms, x: Array, y: Array, losses: Array, weights: Array, job: Job, seed: int) -> Imbalance:
     rows = fit_rows(len(x), seed, _NEIGHBOUR_ROWS)
     neighbours, job = x[rows], job._replace(dtype=FLOAT64)
+    judged, weights = _thinned(weights)
+    x, y = x[judged], y[fit_rows(len(y), seed, _JUDGED_ROWS)]
     narrow = _narrow_kernel(terms, neighbours, job._replace(report=None))
     values = np.column_stack([np.ones(len(rows)), losses[rows] - losses.mean()])
     on_source, on_target = (
         to_host(part.backend.product(narrow, sample, neighbours, values, part))
         for sample, part in zip((x, y), job.split(len(x), len(y)), strict=True)
     )
-    on_source[rows] -= values  # no row predicts its own loss
+    _, here, there = np.intersect1d(judged, rows, assume_unique=True, return_indices=True)
+    on_source[here] -= values[there]  # no row predicts its own loss
     # A row far from all others is given the mean loss. The constant is above the rounding error of that subtraction.
     prior = float(np.quantile(on_source[:, 0], 0.1)) / 10 + 1e-9
     source, target = (sums[:, 1] / (sums[:, 0] + prior) for sums in (on_source, on_target))
     centre = float(weights @ source)
     variance = float(weights**2 @ (source - centre) ** 2) + float(target.var()) / len(y)
     return Imbalance(float(target.mean()) - centre, math.sqrt(variance))
+
+
+def _thinned(weights: Array) -> tuple[Array, Array]:
+    """At most `_JUDGED_ROWS` rows, evenly spaced in cumulative weight, and the weight that each stands for."""
+    if len(weights) <= _JUDGED_ROWS:
+        return np.arange(len(weights)), weights
+    picks = np.searchsorted(weights.cumsum(), (np.arange(_JUDGED_ROWS) + 0.5) / _JUDGED_ROWS)
+    rows, counts = np.unique(picks, return_counts=True)
+    return rows, counts / _JUDGED_ROWS
 
 
 def _narrow_kernel(terms: Terms, x: Array, job: Job) -> Terms:

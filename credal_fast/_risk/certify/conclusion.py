@@ -48,6 +48,7 @@ def conclude(
         notes = [
             None if labelled is None else diagnostics.no_labels(),
             diagnostics.ball_for_dask() if options.ball_for_dask else None,
+            diagnostics.from_landmarks() if bound.is_approximate else None,
             *norm_notes,
             diagnostics.unscaled_columns(space.unscaled),
             diagnostics.little_overlap(bound, len(space.x), len(space.y)),

@@ -126,6 +126,14 @@ def ball_for_dask() -> str:
     )
 
 
+def from_landmarks() -> str:
+    return Message(
+        "from_landmarks",
+        "These samples are large, so the MMD and the radius are estimated from landmarks and not from all pairs of "
+        "rows. The radius includes two standard errors of that. With `rkhs_norm`, all pairs are summed.",
+    )
+
+
 def no_labels() -> str:
     return Message(
         "no_labels", "`target_losses` holds only NaN, so nothing was audited and the interval is the label-free one."

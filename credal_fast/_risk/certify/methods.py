@@ -15,6 +15,7 @@ from credal_fast._backends.protocol import Job
 from credal_fast._mmd import bracket, paired
 from credal_fast._risk.certify.weights import match
 from credal_fast._risk.losses import Losses
+from credal_fast._risk.norm import FittedNorm
 
 if TYPE_CHECKING:
     from credal_fast._risk.certify.options import CertifyOptions, ComparedRows
@@ -46,6 +47,8 @@ class Bound:
     target_noise: float = 0.0
     """The target's sampling error per unit of the expected loss's range; 0 where `radius` includes it."""
     weights: Array | None = None
+    is_approximate: bool = False
+    """Whether `mmd` and `radius` come from landmarks."""
 
     def parts(self, norm: float, slack: float) -> Parts:
         # A function of that norm has a range of at most sqrt(2) norm.
@@ -84,12 +87,15 @@ def paper(space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job
 def reweighted(space: ComparedRows, losses: Losses, options: CertifyOptions, job: Job) -> Bound:
     """Each end spends its level on two Hoeffding bounds: the weighted source losses, and the target rows."""
     final_dtype = FLOAT32 if options.precision == "float32" else FLOAT64
-    weights, distance, sums = match(space.terms, space.x, space.y, job, options.seed, final_dtype=final_dtype)
+    rigorous = options.rkhs_norm is not None and not isinstance(options.rkhs_norm, FittedNorm)
+    weights, distance, sums, is_approximate = match(
+        space.terms, space.x, space.y, job, options.seed, final_dtype=final_dtype, rigorous=rigorous
+    )
     mmd = bracket.root(sums.unbiased if options.estimator == "unbiased" else sums.biased)
     deviation = math.sqrt((math.log(4 if options.side == "both" else 2) - math.log(options.delta)) / 2)
     centre, noise = float(weights @ losses.values), deviation * float(np.linalg.norm(weights))
     source = bounds.Interval(centre - noise, centre + noise)
-    return Bound(centre, source, mmd, distance, deviation / math.sqrt(len(space.y)), weights)
+    return Bound(centre, source, mmd, distance, deviation / math.sqrt(len(space.y)), weights, is_approximate)
 
 
 class Method(NamedTuple):

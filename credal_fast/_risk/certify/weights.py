@@ -12,23 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Terms
-from credal_fast._backends.random import Stream, generator
 from credal_fast._kernels.ridge import host_gram
 from credal_fast._mmd.bracket import root, rounding_allowance
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import Sums, within
+from credal_fast._mmd.landmarks.basis import Pilot
+from credal_fast._mmd.landmarks.estimate import estimate
+from credal_fast._mmd.landmarks.rounds import WeightedSample
+from credal_fast._risk.certify.low_rank import weights_by_landmarks
 
 # The reweighted bound charges norm * D + about 1.4 ‖w‖₂, so this is its best trade-off at a norm near 1.4.
 SPREAD_COST = 1.0
 
 # Up to this many source rows their Gram matrix is stored: 32 MB.
 DENSE_ROWS = 2048
-# Beyond it, a low-rank copy of at most 256 MB is solved first, and then refined with a few exact products.
-_LANDMARKS = 512
-_LOW_RANK_VALUES = 1 << 25
-EXACT_PRODUCTS = 10
+# Beyond it, landmarks give the weights: as few as leave this share of the centred kernel's mean square.
+_LANDMARKS, _ENOUGH = (128, 256, 512), 1e-3
+# If they leave more than this, a source of up to so many rows gets a few steps with exact products too.
+_TOO_MUCH, _MOST_REFINED_ROWS, _EXACT_PRODUCTS = 0.05, 100_000, 10
+# The accuracy of an averaged float32 MMD². Sums from landmarks need be no better, nor within this share of their noise.
+_SUM_ERROR, _NOISE_SHARE = 1e-6, 0.02
 
 _STORED_PRODUCTS = 300
 _TOLERANCE = 1e-3
@@ -40,6 +45,8 @@ class Matching(NamedTuple):
     """The MMD from the weighted source to the target, rounded up."""
     sums: Sums
     """Without weights."""
+    is_approximate: bool = False
+    """Whether the sums come from landmarks. `distance` is then rounded up by two standard errors."""
 
 
 class _Problem(NamedTuple):
@@ -50,55 +57,72 @@ class _Problem(NamedTuple):
     own: float
 
 
-def match(terms: Terms, x: Array, y: Array, job: Job, seed: int, *, final_dtype: np.dtype = FLOAT64) -> Matching:
-    """`final_dtype` is that of the sums behind D. Near 0, float32's rounding allowance alone would make it 0.009."""
+def match(
+    terms: Terms, x: Array, y: Array, job: Job, seed: int, *, final_dtype: np.dtype = FLOAT64, rigorous: bool = True
+) -> Matching:
+    """`final_dtype` is that of the sums behind D. Near 0, float32's rounding allowance alone would make it 0.009.
+
+    Unless D must be `rigorous`, that of a large source comes from averaged sums, or from landmarks.
+    """
     m, n = len(x), len(y)
-    search = m * m * (1 if m <= DENSE_ROWS else EXACT_PRODUCTS + 1)
-    cross_job, y_job, x_job, search_job, final_job = job._replace(dtype=final_dtype).split(
-        m * n, n * n / 2, m * m / 2, search, m * m / 2
+    if m <= DENSE_ROWS:
+        return _exact(terms, x, y, None, job._replace(dtype=final_dtype))
+    search_job, sums_job = job.split(1e4, m + n if rigorous else 1e4)
+    pilot = Pilot.of_each(terms, x, y, _LANDMARKS[-1], seed, job)
+    basis, residual = pilot.spanning([count for count in _LANDMARKS if count * 8 <= m], _ENOUGH)
+    weights = weights_by_landmarks(basis, residual, x, y, SPREAD_COST, search_job, seed)
+    refines = residual.square > _TOO_MUCH * pilot.square and m <= _MOST_REFINED_ROWS
+    if rigorous:
+        return _exact(terms, x, y, weights, sums_job._replace(dtype=final_dtype), refines)
+    found = None if refines else _approximate(terms, x, y, weights, sums_job, seed)
+    return found or _exact(terms, x, y, weights, sums_job._replace(averaged=True), refines)
+
+
+def _exact(terms: Terms, x: Array, y: Array, start: Array | None, job: Job, refines: bool = False) -> Matching:
+    """Without a `start`, the search is on the stored Gram matrix."""
+    m, n = len(x), len(y)
+    cross_job, y_job, x_job, final_job, *search_jobs = job.split(
+        m * n, n * n / 2, m * m / 2, m * m / 2, *[m * m / 2] * (_EXACT_PRODUCTS if refines else 0)
     )
     cross = to_host(job.backend.product(terms, x, y, np.ones((n, 1)), cross_job))[:, 0] / n
     within_y = within(terms, y, None, y_job)
     sums = Sums(within(terms, x, None, x_job), within_y, float(cross.mean()))
     warn_if_degenerate(sums, terms, x, y, final_job)
-    weights = _search(terms, x, y, cross, within_y.biased, search_job._replace(dtype=job.dtype), seed)
-    square = Sums(within(terms, x, weights, final_job), within_y, float(weights @ cross)).biased
-    if _objective(square, weights) > root(sums.biased) + SPREAD_COST / math.sqrt(m):
-        weights, square = np.full(m, 1 / m), sums.biased
-    return Matching(weights, root(square + rounding_allowance(final_job)), sums)
-
-
-def _search(terms: Terms, x: Array, y: Array, cross: Array, own: float, job: Job, seed: int) -> Array:
-    start = np.full(len(x), 1 / len(x))
-    if len(x) <= DENSE_ROWS:
-        return _descend(_Problem(host_gram(terms, x, job).__matmul__, cross, own), start, _STORED_PRODUCTS)
-    first, *others = job.split(*[1.0] * (EXACT_PRODUCTS + 1))
-    start = _descend(_low_rank(terms, x, y, own, first, seed), start, _STORED_PRODUCTS)
-    steps = iter(others)
 
     def multiply(v: Array) -> Array:
-        return to_host(job.backend.product(terms, x, None, v[:, None], next(steps)))[:, 0]
+        return to_host(job.backend.product(terms, x, None, v[:, None], search_jobs.pop(0)))[:, 0]
 
-    return _descend(_Problem(multiply, cross, own), start, EXACT_PRODUCTS)
+    if start is None:
+        stored = _Problem(host_gram(terms, x, job._replace(report=None)).__matmul__, cross, within_y.biased)
+        weights = _descend(stored, np.full(m, 1 / m), _STORED_PRODUCTS)
+    else:
+        weights = _descend(_Problem(multiply, cross, within_y.biased), start, _EXACT_PRODUCTS) if refines else start
+    square = Sums(within(terms, x, weights, final_job), within_y, float(weights @ cross)).biased
+    allowance = min(rounding_allowance(job), _SUM_ERROR if job.averaged else math.inf)
+    return _better(weights, square + allowance, sums, allowance)
 
 
-def _low_rank(terms: Terms, x: Array, y: Array, own: float, job: Job, seed: int) -> _Problem:
-    """The problem with the source's embeddings projected on those of a few of its rows (Nyström's method)."""
-    count = max(1, min(len(x), _LANDMARKS, _LOW_RANK_VALUES // len(x)))
-    landmarks = x[np.sort(generator(seed, Stream.LANDMARKS).choice(len(x), count, replace=False))]
-    job, quiet = job._replace(dtype=FLOAT64), job._replace(dtype=FLOAT64, report=None)
-    block = empty_beside(x, (len(x), count), FLOAT64)
-    job.backend.gram(terms, x, landmarks, block, job)
-    block = to_host(block)
-    values, vectors = np.linalg.eigh(host_gram(terms, landmarks, quiet))
-    stable = values > 1e-8 * values[-1]
-    whiten = vectors[:, stable] / np.sqrt(values[stable])
-    target = to_host(job.backend.product(terms, landmarks, y, np.ones((len(y), 1)), quiet))[:, 0] / len(y)
+def _approximate(terms: Terms, x: Array, y: Array, weights: Array, job: Job, seed: int) -> Matching | None:
+    """None if the exact sums are about as quick."""
+    found, target = [], WeightedSample(y)
+    for source, step in zip((WeightedSample(x), WeightedSample.weighted(x, weights)), job.split(1, 1), strict=True):
+        tolerance = max(_NOISE_SHARE * (source.squares + target.squares), _SUM_ERROR)
+        own = estimate(terms, source, target, step, seed, tolerance) if len(y) > 1 else None
+        if own is None:
+            return None
+        found.append(own)
+    plain, weighted = found
+    warn_if_degenerate(plain.sums, terms, x, y, job)
+    square = weighted.sums.biased + 2 * weighted.standard_error
+    return _better(weights, square, plain.sums, 2 * plain.standard_error)._replace(is_approximate=True)
 
-    def expand(at_landmarks: Array) -> Array:
-        return np.asarray(block @ (whiten @ (at_landmarks @ whiten)))
 
-    return _Problem(lambda v: expand(v @ block), expand(target), own)
+def _better(weights: Array, square: float, sums: Sums, allowance: float) -> Matching:
+    """These weights, whose D² is at most `square`, or equal ones if those do as well."""
+    equal = np.full(len(weights), 1 / len(weights))
+    if _objective(square, weights) > _objective(sums.biased + allowance, equal):
+        weights, square = equal, sums.biased + allowance
+    return Matching(weights, root(square), sums)
 
 
 def _descend(problem: _Problem, weights: Array, products: int) -> Array:

@@ -14,6 +14,7 @@
 #include "credal_fast/gram.hpp"
 #include "credal_fast/groups.hpp"
 #include "credal_fast/kernel.hpp"
+#include "credal_fast/landmarks.hpp"
 #include "credal_fast/mmd.hpp"
 #include "credal_fast/runtime.hpp"
 #include "credal_fast/sums.hpp"

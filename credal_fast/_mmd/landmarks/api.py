@@ -1,0 +1,113 @@
+"""`landmark_mmd2`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from credal_fast._arrays import scalars
+from credal_fast._backends.progress import Progress
+from credal_fast._call import Call
+from credal_fast._chunked.storage import Storage
+from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.holdout import pooled_scaling
+from credal_fast._kernels.registry import kernel_to_dict
+from credal_fast._mmd import pairless
+from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.exact import require_pairs
+from credal_fast._mmd.landmarks.estimate import estimate
+from credal_fast._mmd.landmarks.rounds import WeightedSample
+from credal_fast._mmd.mmd import point_estimate
+
+
+@dataclass(frozen=True)
+class LandmarkMMD:
+    """An estimate of the value that `mmd2` would give on the same rows.
+
+    Attributes
+    ----------
+    mmd2 : float
+    standard_error : float
+        Of `mmd2` around that exact value, not around the distributions' own MMD². 0 if all pairs were summed.
+    kernel : Kernel
+        The resolved kernel.
+    landmarks : int
+        How many were used. 0 if all pairs were summed.
+    """
+
+    __module__ = "credal_fast"
+
+    mmd2: float
+    standard_error: float
+    kernel: Kernel = field(repr=False)
+    landmarks: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain values that `json.dumps` takes."""
+        return {"format": 1, **vars(self), "kernel": kernel_to_dict(self.kernel)}
+
+    def __str__(self) -> str:
+        if not self.landmarks:
+            return f"MMD² is {self.mmd2:.6g}. All pairs of rows were summed, since landmarks would not have saved time."
+        return (
+            f"MMD² is about {self.mmd2:.6g}, from {self.landmarks:,} landmarks. "
+            f"Summing all pairs of rows would most likely change it by less than {2 * self.standard_error:.2g}."
+        )
+
+
+def landmark_mmd2(
+    X: Any,
+    Y: Any,
+    *,
+    kernel: Kernel | None = None,
+    tolerance: float | None = None,
+    seed: int = 0,
+    standardize: bool | None = None,
+    missing: str = "error",
+    backend: str = "auto",
+    threads: int | None = None,
+    precision: str | None = None,
+    progress: Progress = None,
+) -> LandmarkMMD:
+    """The unbiased `mmd2` of large samples to within a tolerance, in nearly linear time.
+
+    Each row is compared with a few landmark points, and a random share of the pairs corrects for what those miss.
+    Where that would save little time, as on small samples or with a narrow or unbounded kernel, all pairs are summed.
+
+    Parameters
+    ----------
+    X, Y : samples
+        Also memory maps and Dask arrays.
+    kernel : Kernel, optional
+        By default `Gaussian()`. An automatic bandwidth is the median distance among the pooled rows.
+    tolerance : float, optional
+        The largest standard error. By default a third of what the exact value itself varies by when there is no shift.
+    seed : int
+        Chooses the landmarks and the pairs.
+    standardize, missing, backend, threads, precision, progress
+        See `help(credal_fast)`.
+
+    Examples
+    --------
+    >>> import numpy as np, credal_fast as cf
+    >>> rng = np.random.default_rng(0)
+    >>> result = cf.landmark_mmd2(rng.normal(0, 1, (50_000, 3)), rng.normal(0.2, 1, (50_000, 3)))
+    >>> round(result.mmd2, 2), result.standard_error < 1e-5
+    (0.01, True)
+    """
+    kernel, seed = as_kernel(kernel), scalars.seed(seed)
+    tolerance = None if tolerance is None else scalars.non_negative(tolerance, "tolerance")
+    samples = {"X": X, "Y": Y}
+    with Call(samples, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing) as call:
+        (x, y), job = call.samples, call.job
+        require_pairs(len(x), "X")
+        require_pairs(len(y), "Y")
+        kernel = fit_kernel(pooled_scaling(kernel, standardize, call), [x, y], call.columns, job._replace(report=None))
+        terms, found = describe(kernel, call.columns), None
+        if kernel.bounded and not pairless.applies(terms, x, len(x) * len(y)):
+            found = estimate(terms, WeightedSample(x), WeightedSample(y), job, seed, tolerance)
+        if found is None:
+            return LandmarkMMD(point_estimate(terms, kernel.bounded, x, y, job, "unbiased", 2, None), 0.0, kernel, 0)
+        warn_if_degenerate(found.sums, terms, x, y, job)
+        return LandmarkMMD(found.sums.unbiased, found.standard_error, kernel, found.landmarks)
