@@ -104,9 +104,9 @@ ROWS = [
     Row("MMD-FUSE, {rows:,} x 32", partial(test, "fuse", _NORMAL), 10_000, 1 / 40, **_LINEAR),
     Row("Default certify, {rows:,} x 32", partial(certify, 32), 10_000, 1 / 8, **_LINEAR),
     Row("Default certify, {rows:,} x 64", partial(certify, 64), 10**6, memory=2e9, **_LINEAR),
-    Row("Linear kernel, {rows:,} x 64", partial(pairless, cf.Linear(), 64), 10**6, 0.5, **_LINEAR),
-    Row("Energy kernel, {rows:,} x 1", partial(pairless, cf.Energy(), 1), 10**6, 0.5, **_LINEAR),
-    Row("Laplacian kernel, {rows:,} x 1", partial(pairless, cf.Laplacian(1.0), 1), 10**6, 0.5, **_LINEAR),
+    Row("Linear kernel, {rows:,} x 64", partial(pairless, cf.Linear(), 64), 10**6, None, **_LINEAR),
+    Row("Energy kernel, {rows:,} x 1", partial(pairless, cf.Energy(), 1), 10**6, None, **_LINEAR),
+    Row("Laplacian kernel, {rows:,} x 1", partial(pairless, cf.Laplacian(1.0), 1), 10**6, None, **_LINEAR),
     Row("Shuffled linear estimator, {rows:,} x 16", shuffled_linear, 10**6, 3, **_LINEAR),
 ]
 if fashion.DEBIAN_FOLDER.is_dir():

@@ -24,6 +24,7 @@ from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._backends.shuffle import Shuffle
 
 VALUE_TOLERANCE: dict[np.dtype, float] = {FLOAT32: 2e-5, FLOAT64: 1e-11}
+AVERAGED_GROUP_ROWS = 8192
 
 Family: TypeAlias = Literal["gaussian", "laplacian", "matern", "rational_quadratic", "energy", "polynomial"]
 Metric: TypeAlias = Literal["euclidean", "manhattan"]
@@ -216,7 +217,8 @@ class Backend(Protocol):
         """Sums of K(x, y) by group. `separate` is as in `label_sums`.
 
         Without y and its groups, they are of K(x, x) over the ordered pairs i ≠ j, and exactly symmetric; each kernel
-        value is computed once. Groups of one row are efficient in y, but not in x.
+        value is computed once. Groups of one row are efficient in y, but not in x. With `job.averaged`, the sums may
+        be used only in means over `AVERAGED_GROUP_ROWS` rows of x, and over a quarter of them.
         """
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:

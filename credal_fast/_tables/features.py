@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Literal
@@ -105,10 +106,10 @@ def numbers_rows(values: Array, name: Hashable) -> bool:
 
 
 def lookalikes(levels: list[Level]) -> list[str]:
-    """The first levels that differ only by letter case or spaces, if any do."""
+    """The first levels that differ only by letter case, spaces, a final stop or the form of a letter, if any do."""
     seen: dict[str, str] = {}
     for level in sorted(filter(None, levels)):
-        first = seen.setdefault("".join(level.casefold().split()), level)
+        first = seen.setdefault("".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".,;"), level)
         if first != level:
             return [first, level]
     return []

@@ -207,5 +207,7 @@ def _check_cells(field: encoding.Field, column: dict[str, Cells], name: Hashable
             raise ValueError(f"the vectors of column {name!r} have {sizes}")
     levels = {*field.levels, *(level for cells in column.values() for level in cells.levels)}
     if pair := features.lookalikes(list(levels)):
-        template = "column {name!r} has levels that differ only by case or spaces, and count as different: {pair}"
+        template = (
+            "column {name!r} has levels that differ only by case, spaces or spelling, and count as different: {pair}"
+        )
         warn(Message("lookalike_levels", template, name=name, pair=" and ".join(map(repr, pair))))

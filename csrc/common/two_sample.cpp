@@ -42,15 +42,6 @@ struct Splits {
   double rms, tolerance;
 };
 
-// Whether over a quarter of the values equal another to float32's digits, as they do for discrete data.
-bool often_repeat(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  const double resolution = 1e-8 * std::max(-values.front(), values.back());
-  std::size_t repeats = 0;
-  for (std::size_t i = 1; i < values.size(); ++i) repeats += values[i] / 2 - values[i - 1] / 2 <= resolution;
-  return 4 * repeats > values.size() - 1;
-}
-
 Index choose_bin_size(Index bins, Index ones, Index rows) {
   if (bins != kAutomaticBins) return bins == kSingleRows ? 1 : ones / bins;
   const Index size = ones / std::max(kFewestBins, kAllBins * ones / rows);
@@ -58,6 +49,14 @@ Index choose_bin_size(Index bins, Index ones, Index rows) {
 }
 
 }  // namespace
+
+bool often_repeat(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const double resolution = 1e-8 * std::max(-values.front(), values.back());
+  std::size_t repeats = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) repeats += values[i] / 2 - values[i - 1] / 2 <= resolution;
+  return 4 * repeats > values.size() - 1;
+}
 
 Relabelling::Relabelling(Index m, Index n, const Permutations& given, bool few)
     : permutations(given), rows(m + n), ones(std::min(m, n)), units(rows), marked(ones) {

@@ -9,6 +9,9 @@
 
 namespace credal_fast::detail {
 
+// Whether over a quarter of the values equal another to float32's digits, as they do for discrete data.
+bool often_repeat(std::vector<double> values);
+
 // The smaller sample (x, if they are equal) and then the larger are pooled, and shuffled by `order`. The given labels
 // are then one more uniform vector, so the test is exact whatever the rounding. A label belongs to a unit: a row, or a
 // bin of consecutive rows. After the bins come the rows left over, first the smaller sample's.

@@ -111,7 +111,10 @@ Pilot::Pilot(MatrixView x, MatrixView y, const Kernel& kernel, std::uint64_t see
   const MatrixView probe = rows_.view().row_range(0, kProbeRows);
   gram_ = wide_gram(probe, probe);
   std::vector<double> means(kProbeRows);
-  for (Index i = 0; i < kProbeRows; ++i) means[i] = mean_of(&gram_[i * kProbeRows], kProbeRows);
+  for (Index i = 0; i < kProbeRows; ++i) {
+    means[i] =
+        (kProbeRows * mean_of(&gram_[i * kProbeRows], kProbeRows) - gram_[i * (kProbeRows + 1)]) / (kProbeRows - 1);
+  }
   const double mean = mean_of(means.data(), kProbeRows);
   square_ = mean_square([&](Index i, Index j) { return gram_[i * kProbeRows + j] - means[i] - means[j] + mean; });
 }

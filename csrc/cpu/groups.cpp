@@ -156,12 +156,16 @@ GroupSums sum_groups(const GroupedRows& x, const GroupedRows& y, Pairs pairs, co
                      const GroupExtras& extras, const Options& options) {
   const Grouping rows(x, "x"), columns(y, "y");
   const Index kernels = extras.each_term ? static_cast<Index>(kernel.terms().size()) : 1;
-  GroupSums sums = with_engine(kernel, x.rows, y.rows, options, [&](const auto& engine) {
-    GroupCells cells(engine, rows, columns, kernels, extras.squares);
-    Run run(options, pair_count(rows.rows(), columns.rows(), pairs));
-    Walker(engine, run).walk(rows.rows(), columns.rows(), pairs, cells);
-    return cells.take(pairs);
-  });
+  const auto averaged_rows = static_cast<double>(std::max(kAveragedGroupRows, rows.rows().count() / 4));
+  GroupSums sums = with_engine(
+      kernel, x.rows, y.rows, options,
+      [&](const auto& engine) {
+        GroupCells cells(engine, rows, columns, kernels, extras.squares);
+        Run run(options, pair_count(rows.rows(), columns.rows(), pairs));
+        Walker(engine, run).walk(rows.rows(), columns.rows(), pairs, cells);
+        return cells.take(pairs);
+      },
+      averaged_rows);
   for (Index k = 0; pairs == Pairs::above_diagonal && k < kernels; ++k) {
     const std::vector<double> values =
         with_engine(extras.each_term ? Kernel({kernel.terms()[k]}) : kernel, x.rows, x.rows, options,

@@ -113,7 +113,10 @@ PermutationTest permutation_test(MatrixView x, MatrixView y, const Kernel& kerne
   const std::vector<std::uint32_t> labels = labels_of(plan, options);
   const auto sums_in = [&](bool float64) {
     Options step = step_options(options, 0, 1);
-    if (float64) step.precision = Precision::float64;
+    const bool averages = plan.bin_size > 1 && plan.ones >= std::max(kAveragedGroupRows, plan.rows / 4);
+    step.precision = float64                                             ? Precision::float64
+                     : averages && !often_repeat(some_values(z, kernel)) ? Precision::averaged
+                                                                         : Precision::automatic;
     if (plan.bin_size == 1) return label_sums(z, kernel, false, labels, step);
     return binned_sums(group_sums({z, plan.run_sizes()}, kernel, {false, true}, step), plan, labels, step);
   };

@@ -150,3 +150,10 @@ def test_too_few_rows(cli, data):
     assert "a given --sigma" in cli("mmd three.npy far.npy").error
     assert "the target needs at least 2 rows" in cli("mmd x.npy one.npy").error
     assert cli("mmd x.npy one.npy --estimator biased").status == 0
+
+
+def test_the_landmark_estimator(cli, data):
+    result = cli("mmd x.npy far.npy --estimator landmark --tolerance 1e-4 --json").data
+    assert (result["mmd2"], result["standard_error"]) == (cf.mmd2(data["x"], data["far"]), 0)
+    assert "test --method landmark" in cli("mmd x.npy far.npy --estimator landmark --check").error
+    assert cli("test x.npy far.npy --method landmark --check").status == 3

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from credal_fast._backends import cpp
-from credal_fast._backends.numba.blas import BLAS
+from credal_fast._backends.blas import BLAS
 
 _MOST_THREADS = 1024
 _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS")

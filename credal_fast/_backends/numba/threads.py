@@ -18,7 +18,7 @@ from typing import TypeVar
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._backends.numba.blas import BLAS
+from credal_fast._backends.blas import BLAS
 from credal_fast._backends.numba.thread_count import default_threads
 from credal_fast._backends.protocol import Job
 

@@ -10,8 +10,8 @@ from credal_fast._backends.numba.evaluator import Evaluator
 from credal_fast._backends.numba.threads import Result, run_in_order
 from credal_fast._backends.protocol import Job
 
-# Narrow rows want a tile that stays in the cache. Wide rows want a larger one, to repay the centring of its rows.
-_SHORTEST_SIDE, _LONGEST_SIDE = 384, 1024
+# A smaller tile would spend its time waiting for the GIL. Wide rows want a larger one, to repay their centring.
+_SHORTEST_SIDE, _LONGEST_SIDE = 640, 1024
 _LONGEST_THIN_SIDE = 4096
 _SIDE_STEP = 32  # a word of a label vector, and a whole number of SIMD vectors
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
 from credal_fast._arrays.device import beside
+from credal_fast._backends.blas import BLAS
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Groups, Job, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._backends.shuffle import Shuffle
@@ -40,18 +41,14 @@ class Basis(NamedTuple):
 
     def coordinates(self, values: Array) -> Array:
         """From a row of kernel values at the landmarks, or from a sum of such rows, or from many."""
-        from scipy.linalg import solve_triangular
-
-        return np.asarray(solve_triangular(self.factor, values.T, lower=True, check_finite=False).T)
+        return _solved(self.factor, values.T, "N").T
 
     def coefficients(self, direction: Array) -> Array:
         """The c for which f(z)·direction = k(z, L)·c."""
-        from scipy.linalg import solve_triangular
-
-        return np.asarray(solve_triangular(self.factor, direction, lower=True, trans="T", check_finite=False))
+        return _solved(self.factor, direction, "T")
 
     def of_rows(self, rows: Array, job: Job) -> Array:
-        return self.coordinates(_cross_gram(self.terms, rows, self.landmarks, job._replace(dtype=FLOAT64)))
+        return self.coordinates(_cross_gram(self.terms, rows, self.landmarks, job).astype(FLOAT64))
 
     def of_groups(self, sample: Array, groups: Groups, job: Job) -> Array:
         """The sum of the rows' coordinates over each group."""
@@ -77,7 +74,7 @@ class Pilot:
         probe, self._pool = np.split(rows, [min(PROBE_ROWS, len(rows) // 3)])
         self._probe = beside(probe, x)
         self._gram = host_gram(terms, self._probe, self._job)
-        means = self._gram.mean(axis=0)
+        means = (self._gram.sum(axis=0) - self._gram.diagonal()) / max(len(probe) - 1, 1)
         self.square = _mean_square(self._gram - means - means[:, None] + means.mean())
         """That of the centred kernel between two rows, which sets the noise of the exact MMD²."""
 
@@ -99,8 +96,6 @@ class Pilot:
 
     def basis(self, count: int) -> Basis:
         """Of `count` landmarks, or fewer from a small pool."""
-        from scipy.linalg import cholesky
-
         pool = self._pool[: pool_rows(count)]
         points = pool[:count]
         if len(pool) >= 2 * max(count, _NEIGHBOURS):
@@ -112,7 +107,7 @@ class Pilot:
         landmarks = beside(points, self._probe)
         gram = host_gram(self._terms, landmarks, self._job)
         gram[np.diag_indices(len(gram))] += _RIDGE * (1 - gram.mean()) + len(gram) * VALUE_TOLERANCE[FLOAT64]
-        return Basis(self._terms, landmarks, cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False))
+        return Basis(self._terms, landmarks, cholesky(gram))
 
     def spanning(self, counts: Sequence[int], share: float) -> tuple[Basis, Residual]:
         """The first of these sizes that leaves at most that share of `square`, or else the last."""
@@ -123,9 +118,30 @@ class Pilot:
         return basis, residual
 
     def residual(self, basis: Basis) -> Residual:
-        coordinates = basis.of_rows(self._probe, self._job)
-        left = self._gram - coordinates @ coordinates.T
+        coordinates = basis.of_rows(self._probe, self._job._replace(dtype=FLOAT64))
+        left = self._gram - products(coordinates)
         return Residual(_mean_square(left), max(float(left.diagonal().mean()), 0.0))
+
+
+def cholesky(matrix: Array) -> Array:
+    """The lower factor. The symmetric matrix is overwritten."""
+    from scipy import linalg
+
+    with BLAS:
+        return np.asarray(linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False))
+
+
+@BLAS
+def products(rows: Array) -> Array:
+    """Of every two rows, also within each of a stack of matrices."""
+    return np.asarray(rows @ rows.swapaxes(-1, -2))
+
+
+def _solved(factor: Array, values: Array, transposed: str) -> Array:
+    from scipy.linalg import solve_triangular
+
+    with BLAS:
+        return np.asarray(solve_triangular(factor, values, lower=True, trans=transposed, check_finite=False))
 
 
 def pool_rows(landmarks: int) -> int:

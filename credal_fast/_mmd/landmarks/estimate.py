@@ -24,7 +24,7 @@ PILOT_BUDGET, BUDGET = 0.06, 0.25
 # A round aims at this share of the tolerance, so that few miss it: keeping only the rounds that pass could bias them.
 _AIM = 0.8
 _FEWEST_BLOCKS, _FEWEST_BLOCKS_PER_BATCH, _SMALLEST_BATCH, _MOST_BATCHES = 256, 4, 256, 1024
-_LARGEST_BATCH_VALUES = 1 << 25
+_LARGEST_BATCH_VALUES, _BATCH_NANOSECONDS = 1 << 25, 2e5
 
 
 class EstimatedSums(NamedTuple):
@@ -49,7 +49,7 @@ class Costs:
 
     def __init__(self, terms: Terms, width: int, rows: int, job: Job) -> None:
         seen = max(len(term.columns or range(width)) for term in terms)
-        self._pair = (0.15 + 0.005 * seen) * (3 if job.dtype == FLOAT64 else 1)
+        self._pair = (0.12 + 0.004 * seen) * (3 if job.dtype == FLOAT64 else 1)
         self._rows, self._width = rows, width
         self.exact = self._pair * rows**2 / 2
 
@@ -64,12 +64,14 @@ class Costs:
         """To see at least that share of the residuals, or 1."""
         fewest = math.ceil(self._rows * self._width / _LARGEST_BATCH_VALUES)
         most = max(min(self._rows // _SMALLEST_BATCH, _MOST_BATCHES), 1)
-        quickest = math.sqrt(2 * self.exact / (2e5 + 0.4 * count**2))  # more batches would cost more than they save
+        quickest = math.sqrt(
+            2 * self.exact / (_BATCH_NANOSECONDS + 0.4 * count**2)
+        )  # more batches would cost more than they save
         wanted = min(most, max(quickest, 1), (1 - 1 / _FEWEST_BLOCKS_PER_BATCH) / min(max(share, 1e-9), 0.5))
         repeats = math.ceil(fewest / wanted) if fewest <= most else math.ceil(share * fewest / 0.75)
         batches = max(int(wanted * repeats) if fewest <= most else 0, fewest)
         layout = Batching(batches, max(_FEWEST_BLOCKS_PER_BATCH, math.ceil(_FEWEST_BLOCKS / batches)))
-        others = 2 * self.exact / batches + batches * (2e5 + 0.1 * layout.blocks * count**2)
+        others = 2 * self.exact / batches + batches * (_BATCH_NANOSECONDS + 0.1 * layout.blocks * count**2)
         return Schedule(layout, repeats, repeats * (self.projection(count) + others))
 
 
@@ -127,6 +129,8 @@ def estimate(
             own_x, own_y = (_own(terms, side, means[i, i], whole[i], job) for i, side in enumerate((x, y)))
             sums = Sums(own_x, own_y, float(means[0, 1] + means[1, 0]) / 2)
             return EstimatedSums(sums, error, tolerance, len(basis.factor), 2 * pairs / rows**2)
+        if chosen.layout.batches == 1:  # all pairs were seen, so nothing but the exact sums can do better
+            break
         chosen = plan(len(basis.factor), variance * share)
     return None
 

@@ -22,7 +22,7 @@ from credal_fast._backends.shuffle import Shuffle
 from credal_fast._chunked import lazy
 from credal_fast._chunked.backend import run_tasks
 from credal_fast._chunked.work import Chunk, Parts, joined
-from credal_fast._mmd.landmarks.basis import Basis, sums_at
+from credal_fast._mmd.landmarks.basis import Basis, products, sums_at
 
 # A few similar rows that no landmark is near may meet in no batch, and leave no trace among the residuals. So the
 # variance counts this many more pairs of the largest residual, 1. A Poisson count then stays within two standard errors
@@ -115,13 +115,13 @@ def run_round(
     coordinates = basis.coordinates(values.reshape(-1, values.shape[-1])).reshape(values.shape)
     totals = coordinates.reshape(batches, 2, blocks, -1).sum(axis=(0, 2))
     # By batch, by two blocks, and by the two sides.
-    left = (exact - coordinates @ coordinates.transpose(0, 2, 1)).reshape(batches, 2, blocks, 2, blocks)
+    left = (exact - products(coordinates)).reshape(batches, 2, blocks, 2, blocks)
     left = left.transpose(0, 2, 4, 1, 3)
     within, between = np.einsum("baast->st", left), left[:, ~np.eye(blocks, dtype=bool)]
     own_pairs, batch_pairs = (float(np.square(np.diff(cut).astype(float)).sum()) for cut in (ends, ends[::blocks]))
     factor = (len(order) ** 2 - own_pairs) / (batch_pairs - own_pairs)
     residuals = (between * coefficients).sum(axis=(2, 3))  # each comes twice
-    means = totals @ totals.T + within + factor * between.sum(axis=(0, 1))
+    means = products(totals) + within + factor * between.sum(axis=(0, 1))
     return Round(means, 2 * factor**2 * residuals.size * float(residuals.var(ddof=2)))
 
 
@@ -142,21 +142,26 @@ def _sum_batches(
     """
     _, batches, blocks = sizes.shape
     table = np.zeros((batches, 2 * blocks, 2 * blocks + len(landmarks)))
-    ends = np.cumsum(sizes.sum(axis=2), axis=1)
+    ends, is_plain = np.cumsum(sizes.sum(axis=2), axis=1), weights[0] is None and weights[1] is None
+    for side, rows in enumerate((x, y) if is_plain else ()):
+        if rows is not None:
+            filled = sizes[side] > 0
+            at_landmarks = sums_at(terms, rows, Groups(sizes[side][filled]), landmarks, job._replace(report=None))
+            table[:, side * blocks : (side + 1) * blocks, 2 * blocks :][filled] = at_landmarks
     for batch, step in enumerate(job.split(*[1.0] * batches)):
         own = sizes[:, batch].ravel()
         cuts = [slice(end - size.sum(), end) for end, size in zip(ends[:, batch], sizes[:, batch], strict=True)]
         z = np.concatenate([rows[cut] for rows, cut in zip((x, y), cuts, strict=True) if rows is not None])
         present, groups = np.flatnonzero(own), Groups(own[own > 0])
         pairs_job, landmarks_job = step.split(len(z) / 2, len(landmarks))
-        if weights[0] is None and weights[1] is None:
+        if is_plain:
             pairs = job.backend.group_sums(terms, z, groups, None, None, pairs_job).pairs[0]
-            values = sums_at(terms, z, groups, landmarks, landmarks_job)
         else:
             w = [np.ones(c.stop - c.start) if w is None else w[c] for w, c in zip(weights, cuts, strict=True)]
             v = np.zeros((len(z), len(present)))
             v[np.arange(len(z)), groups.labels()] = np.concatenate(w)
             pairs = np.einsum("ia,ib->ab", v, to_host(job.backend.product(terms, z, None, beside(v, z), pairs_job)) - v)
             values = to_host(job.backend.product(terms, landmarks, z, beside(v, z), landmarks_job)).T
-        table[batch, present[:, None], present], table[batch, present, 2 * blocks :] = pairs, values
+            table[batch, present, 2 * blocks :] = values
+        table[batch, present[:, None], present] = pairs
     return {first: table}

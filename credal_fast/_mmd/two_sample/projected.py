@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups, Job, Terms
 from credal_fast._messages import Message
-from credal_fast._mmd.landmarks.basis import Pilot
+from credal_fast._mmd.landmarks.basis import Pilot, products
 from credal_fast._mmd.two_sample.relabel import Splits, splits_of_bins
 from credal_fast._mmd.two_sample.units import Units
 from credal_fast._warnings import warn
@@ -38,11 +38,11 @@ def relabel_projected(terms: Terms, x: Array, y: Array, job: Job, permutations: 
     assert order is not None
     coordinates, steps = (
         np.empty((len(sizes), len(basis.factor))),
-        job._replace(averaged=True).split(*map(len, samples)),
+        job._replace(averaged=min(map(len, samples)) >= AVERAGED_GROUP_ROWS).split(*map(len, samples)),
     )
     for sample, own, first, step in zip(samples, (is_marked, ~is_marked), (0, len(samples[0])), steps, strict=True):
         coordinates[own] = basis.of_groups(sample, Groups(sizes[own], order[np.repeat(own, sizes)] - first), step)
-    pairs = coordinates @ coordinates.T
+    pairs = products(coordinates)
     # A row's product with itself is taken to be the mean one. An error in that moves every split alike.
     pairs[np.diag_indices(len(sizes))] -= sizes * (1 - residual.diagonal)
     quiet = job._replace(report=None)

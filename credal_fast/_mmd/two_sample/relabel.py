@@ -16,7 +16,7 @@ from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import spans
-from credal_fast._backends.protocol import Groups, Job, LabelSums, Term, Terms
+from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups, Job, LabelSums, Term, Terms
 from credal_fast._chunked.lazy import CHUNK_BYTES, LazyRows, is_mapped, pooled
 from credal_fast._messages import Message
 from credal_fast._mmd.exact import SelfSums, Sums, without_linear_offset
@@ -74,7 +74,8 @@ def relabel(
     else:
         z, groups = _shuffled(samples, units.groups.order), Groups(units.groups.sizes)
         z, _, job = without_linear_offset(terms, z, z[:0], job)
-        samples, job = [z], job._replace(averaged=not units.single_rows)
+        averages = not units.single_rows and min(map(len, samples)) >= max(AVERAGED_GROUP_ROWS, len(z) / 4)
+        samples, job = [z], job._replace(averaged=averages)
     if len(z) <= _FEW_ROWS:
         job = job._replace(dtype=FLOAT64)
     labels_job, sums_job = job.split(100 * len(units.given), len(z) ** 2)

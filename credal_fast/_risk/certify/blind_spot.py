@@ -23,8 +23,8 @@ _BANDWIDTHS_PER_MEDIAN = 16
 _GAP_FACTOR = 4.0
 
 _NEIGHBOUR_ROWS = 4096
-# More rows than this would hardly lower the standard error beside the neighbours' own noise.
-_JUDGED_ROWS = 32_768
+# A sixteenth of a large sample is judged, within these limits.
+_JUDGED_ROWS = 4096, 65_536
 
 
 class Imbalance(NamedTuple):
@@ -42,7 +42,7 @@ def imbalance(terms: Terms, x: Array, y: Array, losses: Array, weights: Array, j
     rows = fit_rows(len(x), seed, _NEIGHBOUR_ROWS)
     neighbours, job = x[rows], job._replace(dtype=FLOAT64)
     judged, weights = _thinned(weights)
-    x, y = x[judged], y[fit_rows(len(y), seed, _JUDGED_ROWS)]
+    x, y = x[judged], y[fit_rows(len(y), seed, _judged(len(y)))]
     narrow = _narrow_kernel(terms, neighbours, job._replace(report=None))
     values = np.column_stack([np.ones(len(rows)), losses[rows] - losses.mean()])
     on_source, on_target = (
@@ -59,13 +59,17 @@ def imbalance(terms: Terms, x: Array, y: Array, losses: Array, weights: Array, j
     return Imbalance(float(target.mean()) - centre, math.sqrt(variance))
 
 
+def _judged(rows: int) -> int:
+    return int(np.clip(rows // 16, *_JUDGED_ROWS))
+
+
 def _thinned(weights: Array) -> tuple[Array, Array]:
-    """At most `_JUDGED_ROWS` rows, evenly spaced in cumulative weight, and the weight that each stands for."""
-    if len(weights) <= _JUDGED_ROWS:
+    """Rows that are evenly spaced in cumulative weight, and the weight that each stands for."""
+    count = _judged(len(weights))
+    if len(weights) <= count:
         return np.arange(len(weights)), weights
-    picks = np.searchsorted(weights.cumsum(), (np.arange(_JUDGED_ROWS) + 0.5) / _JUDGED_ROWS)
-    rows, counts = np.unique(picks, return_counts=True)
-    return rows, counts / _JUDGED_ROWS
+    rows, repeats = np.unique(np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count), return_counts=True)
+    return rows, repeats / count
 
 
 def _narrow_kernel(terms: Terms, x: Array, job: Job) -> Terms:

@@ -18,10 +18,10 @@ import numpy as np
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import Job
 from credal_fast._kernels.ridge import fit_rows
-from credal_fast._mmd.landmarks.basis import Basis, Residual
+from credal_fast._mmd.landmarks.basis import Basis, Residual, cholesky, products
 
 _STEPS = 40
-_HESSIAN_ROWS_PER_LANDMARK = 12
+_HESSIAN_ROWS_PER_LANDMARK = 8
 # Steps that gain less than this share count as idle, and two of those in a row end the search.
 _LEAST_GAIN = 3e-3
 
@@ -29,7 +29,7 @@ _LEAST_GAIN = 3e-3
 def weights_by_landmarks(
     basis: Basis, residual: Residual, x: Array, y: Array, cost: float, job: Job, seed: int
 ) -> Array:
-    from scipy.linalg import cho_factor, cho_solve
+    from scipy.linalg import cho_solve
 
     m, n, quiet = len(x), len(y), job._replace(report=None)
 
@@ -56,10 +56,10 @@ def weights_by_landmarks(
         if abs(len(active) - held) > 0.1 * len(active):
             rows = active[fit_rows(len(active), seed, _HESSIAN_ROWS_PER_LANDMARK * len(target))]
             design = np.column_stack([np.ones(len(rows)), basis.of_rows(x[rows], quiet)])
-            curvature, held = design.T @ design * (len(active) / len(rows) / m), len(active)
+            curvature, held = products(design.T) * (len(active) / len(rows) / m), len(active)
         ridge = np.append(0.0, np.full(len(target) - 1, (residual.diagonal + cost * max(distance, 1e-6) / spread) / m))
         pull = ridge * dual - target
-        direction = -cho_solve(cho_factor(curvature + np.diag(ridge + 1e-12), check_finite=False), mean + pull)
+        direction = -cho_solve((cholesky(curvature + np.diag(ridge + 1e-12)), True), mean + pull)
         at_landmarks = basis.coefficients(direction[1:])[:, None]
         change = direction[0] + to_host(job.backend.product(basis.terms, x, basis.landmarks, at_landmarks, quiet))[:, 0]
         length = _line_search(scores, change, float(direction @ pull), float(direction @ (ridge * direction)))

@@ -69,7 +69,7 @@ def match(
         return _exact(terms, x, y, None, job._replace(dtype=final_dtype))
     search_job, sums_job = job.split(1e4, m + n if rigorous else 1e4)
     pilot = Pilot.of_each(terms, x, y, _LANDMARKS[-1], seed, job)
-    basis, residual = pilot.spanning([count for count in _LANDMARKS if count * 8 <= m], _ENOUGH)
+    basis, residual = pilot.spanning([count for count in _LANDMARKS if count <= max(m // 8, _LANDMARKS[0])], _ENOUGH)
     weights = weights_by_landmarks(basis, residual, x, y, SPREAD_COST, search_job, seed)
     refines = residual.square > _TOO_MUCH * pilot.square and m <= _MOST_REFINED_ROWS
     if rigorous:

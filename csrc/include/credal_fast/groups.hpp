@@ -30,6 +30,9 @@ struct GroupSums {
   std::vector<double> squares;   // [kernel]: the sum of k² over all that `pairs` counts; zeros unless asked for
 };
 
+// With Precision::averaged, only a mean over this many rows of x, and over a quarter of them, keeps the usual accuracy.
+constexpr Index kAveragedGroupRows = 8192;
+
 CREDAL_FAST_API GroupSums group_sums(const GroupedRows& x, const GroupedRows& y, const Kernel& kernel,
                                      const GroupExtras& extras = {}, const Options& options = {});
 // Of x with itself, over the ordered pairs i != j. The result is symmetric, and each kernel value is computed once.

@@ -1,20 +1,23 @@
 """Keeps the BLAS on one thread while a task runs.
 
-The tasks already fill the cores, and a product that the BLAS splits over threads may round differently. Its thread
-count belongs to the whole process, so the first task to start saves it, and the last one to end restores it.
+Our own threads already fill the cores, an idle BLAS thread spins, and a product that the BLAS splits over threads may
+round differently. Its thread count belongs to the whole process, so the first task to start saves it, and the last one
+to end restores it.
 """
 
 from __future__ import annotations
 
 import os
+import sys
 import threading
+from contextlib import ContextDecorator
 
 from threadpoolctl import ThreadpoolController
 
 
-class _SerialBlas:
+class _SerialBlas(ContextDecorator):
     def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._find_libraries()
         self._lock, self._tasks = threading.Lock(), 0
         self._saved: list[int] = []
         if hasattr(os, "register_at_fork"):
@@ -29,6 +32,8 @@ class _SerialBlas:
 
     def __enter__(self) -> None:
         with self._lock:
+            if not self._tasks and self._has_scipy != ("scipy.linalg" in sys.modules):
+                self._find_libraries()
             self._saved = self._saved if self._tasks else self._get()
             self._tasks += 1
             self._set([1] * len(self._saved))  # for each task, since a BLAS on OpenMP has a count for each thread
@@ -38,6 +43,10 @@ class _SerialBlas:
             self._tasks -= 1
             if not self._tasks:
                 self._set(self._saved)
+
+    def _find_libraries(self) -> None:
+        self._has_scipy = "scipy.linalg" in sys.modules  # which may bring a BLAS of its own
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
 
     def _forked(self) -> None:
         """The threads that ran tasks are gone."""
@@ -59,3 +68,4 @@ class _SerialBlas:
 
 
 BLAS = _SerialBlas()
+"""A context, and a decorator."""
