@@ -22,6 +22,8 @@ from credal_fast._chunked.work import Chunk, Parts, Work, joined, run_here
 
 # A larger file may not stay in the page cache, so its shuffled rows are read in sweeps and not at random.
 _CACHED_BYTES = 1 << 30
+# Fewer sparse rows fill fewer columns, and so cost less for each pair, until the cost of a task itself takes over.
+_SPARSE_ROWS = 128
 
 
 class _Pair(NamedTuple):
@@ -69,6 +71,8 @@ class ChunkBackend:
         if isinstance(x, LazyRows) and not x.on_dask:
             if x.source.dtype.kind != "f" and not x.steps:
                 return -1
+            if (matrix := x.sparse) is not None and np.isfinite(matrix.data).all():
+                return -1
             if self._on_dask:
                 return ChunkBackend(self._local, self._requested, False).first_nonfinite_row(x, job)
         if whole := self._whole(x):
@@ -86,28 +90,28 @@ class ChunkBackend:
             mirror = out[pair.columns, pair.rows] if y is None and pair.y is not None else None
             return out[pair.rows, pair.columns], mirror
 
-        self._over_pairs(tasks.gram, terms, self._pairs(x, y), arguments, job)
+        self._over_pairs(tasks.gram, terms, self._pairs(terms, x, y), arguments, job)
         return None
 
     def cross_sum(self, terms: Terms, x: Any, y: Any, wx: Array | None, wy: Array | None, job: Job) -> float:
         if whole := self._whole(x, y):
             return self._local.cross_sum(terms, whole[0], whole[1], wx, wy, self._job(job))
         left, right = _Slices(wx), _Slices(wy)
-        pairs = self._pairs(x, y)
+        pairs = self._pairs(terms, x, y)
         sums = self._over_pairs(tasks.cross_sum, terms, pairs, lambda p: (left[p.rows], right[p.columns]), job)
         return float(sums[0][0])
 
     def self_sums(self, terms: Terms, x: Any, w: Array | None, job: Job) -> tuple[float, float]:
         if whole := self._whole(x):
             return self._local.self_sums(terms, whole[0], w, self._job(job))
-        own, pairs = _Slices(w), self._pairs(x, None)
+        own, pairs = _Slices(w), self._pairs(terms, x, None)
         sums = self._over_pairs(tasks.self_sums, terms, pairs, lambda p: (own[p.rows], own[p.columns]), job)
         return float(sums[0][0]), float(sums[0][1])
 
     def self_moments(self, terms: Terms, x: Any, job: Job) -> tuple[Array, float]:
         if whole := self._whole(x):
             return self._local.self_moments(terms, whole[0], self._job(job))
-        pairs = self._pairs(x, None)
+        pairs = self._pairs(terms, x, None)
         sums = self._over_pairs(tasks.moments, terms, pairs, lambda p: (p.rows.start, p.columns.start), job)
         squares = float(sums.pop(tasks.SQUARES)[0])
         return joined(sums), squares
@@ -115,7 +119,7 @@ class ChunkBackend:
     def product(self, terms: Terms, x: Any, y: Any, v: Array, job: Job) -> Array:
         if whole := self._whole(x, y):
             return self._local.product(terms, whole[0], whole[1], v, self._job(job))
-        pairs, factors = self._pairs(x, x if y is None else y), _Slices(v)
+        pairs, factors = self._pairs(terms, x, x if y is None else y), _Slices(v)
         if y is None:
             pairs = [pair._replace(y=None) if pair.rows == pair.columns else pair for pair in pairs]
         return joined(self._over_pairs(tasks.product, terms, pairs, lambda p: (factors[p.columns], p.rows.start), job))
@@ -135,9 +139,11 @@ class ChunkBackend:
     ) -> GroupSums:
         if whole := self._whole_in_order(x, y, x_groups.order, y_groups and y_groups.order):
             return self._local.group_sums(terms, whole[0], x_groups, whole[1], y_groups, self._job(job), **extras)
-        left = groups.shares(x_groups, self._spans(LazyRows.over(x)))
-        right = left if y_groups is None else groups.shares(y_groups, self._spans(LazyRows.over(y)))
-        pairs = [pair for pair in self._pairs(x, y) if pair.rows.start in left and pair.columns.start in right]
+        pairs = self._pairs(terms, x, y)
+        left = groups.shares(x_groups, [pair.rows for pair in pairs if pair.columns == pairs[-1].columns])
+        columns = [pair.columns for pair in pairs if pair.rows == pairs[0].rows]
+        right = left if y_groups is None else groups.shares(y_groups, columns)
+        pairs = [pair for pair in pairs if pair.rows.start in left and pair.columns.start in right]
         options: dict[str, Any] = {"symmetric": y is None, **extras}
         task = partial(groups.group_sums, **options)
         sums = self._over_pairs(task, terms, pairs, lambda p: (left[p.rows.start], right[p.columns.start]), job)
@@ -174,12 +180,19 @@ class ChunkBackend:
     def _spans(self, sample: LazyRows) -> list[slice]:
         return spans(len(sample), sample.chunk_rows(self._on_dask))
 
-    def _pairs(self, x: Any, y: Any) -> list[_Pair]:
-        """Without y, the pairs on and above the diagonal of x against itself."""
+    def _pairs(self, terms: Terms, x: Any, y: Any) -> list[_Pair]:
+        """Without y, the pairs on and above the diagonal of x against itself. Two sparse samples stay sparse."""
         first, second = LazyRows.over(x), LazyRows.over(x if y is None else y)
-        rows, columns = self._spans(first), self._spans(second)
-        left = {span.start: first.chunk(span) for span in rows}
-        right = left if second is first else {span.start: second.chunk(span) for span in columns}
+        stay_sparse = all(term.columns is None for term in terms) and not any(o.sparse is None for o in (first, second))
+
+        def cut(sample: LazyRows) -> tuple[list[slice], dict[int, Chunk]]:
+            if not stay_sparse:
+                return (own := self._spans(sample)), {span.start: sample.chunk(span) for span in own}
+            own, matrix = spans(len(sample), max(sample.chunk_rows(False), _SPARSE_ROWS)), sample.sparse
+            return own, {span.start: Chunk(matrix, span, lambda rows: rows) for span in own}
+
+        rows, left = cut(first)
+        columns, right = (rows, left) if second is first else cut(second)
         return [
             _Pair(own, other, left[own.start], None if y is None and own == other else right[other.start])
             for own, other in span_pairs(rows, None if y is None else columns)

@@ -50,7 +50,7 @@ class DaskSource:
             from dask.array.core import Array
 
             array = array.optimize()
-            array = Array(array.__dask_graph__(), array.name, array.chunks, array.dtype)  # type: ignore[no-untyped-call]
+            array = Array(array.__dask_graph__(), array.name, array.chunks, array.dtype)
         self.blocks = array.to_delayed().ravel()
 
     def __getitem__(self, index: slice | NDArray[Any]) -> NDArray[Any]:

@@ -21,6 +21,8 @@ from credal_fast._chunked.work import Chunk, Parts, Work
 CHUNK_BYTES = 1 << 24
 # With fewer rows than this, converting a pair of chunks would take longer than their kernel values.
 FEWEST_ROWS = 256
+# Rows so wide that those would pass this size come in smaller chunks all the same.
+_LARGEST_CHUNK_BYTES, _FEWEST_WIDE_ROWS = 1 << 26, 32
 
 
 class Transform(NamedTuple):
@@ -86,10 +88,21 @@ class LazyRows(UnreadRows):
         flat = source.ndim <= 2 or source.flags.c_contiguous
         return source.reshape(self.shape) if flat and source.dtype == self.dtype and source.flags.aligned else None
 
+    @property
+    def sparse(self) -> Any:
+        """The rows as a CSR matrix, if they are stored as one and need no conversion. Otherwise None."""
+        if self.steps or not isinstance(self.source, SparseRows):
+            return None
+        return self.source.matrix[self._stored(np.arange(len(self)))] if len(self.holes) else self.source.matrix
+
     def chunk_rows(self, on_dask: bool) -> int:
         if on_dask:
             return graphs.task_rows(self.source.shape[0], self.row_bytes)
-        return max(FEWEST_ROWS, CHUNK_BYTES // self.row_bytes)
+        return max(self.affordable(FEWEST_ROWS), CHUNK_BYTES // self.row_bytes)
+
+    def affordable(self, rows: int) -> int:
+        """That many rows, or fewer if they are too wide to hold."""
+        return min(rows, max(_LARGEST_CHUNK_BYTES // (8 * self.width), _FEWEST_WIDE_ROWS))
 
     def chunk(self, rows: slice | NDArray[Any]) -> Chunk:
         """`rows` is a span within the sample, or an array of row numbers."""
@@ -193,6 +206,12 @@ def each_chunk(sample: Any, function: Callable[[NDArray[Any]], NDArray[Any]]) ->
     return sample.each_chunk(function) if isinstance(sample, LazyRows) else function(sample)
 
 
+def subsample_size(samples: list[Any], rows: int) -> int:
+    """That many, or fewer of a wide sparse matrix, whose rows take far more room once they are dense."""
+    sparse = [own for own in samples if isinstance(own, LazyRows) and isinstance(own.source, SparseRows)]
+    return min([rows, *(own.affordable(rows) for own in sparse)])
+
+
 def is_on_dask(sample: object) -> bool:
     return isinstance(sample, LazyRows) and sample.on_dask
 
@@ -205,6 +224,11 @@ def is_mapped(array: Any) -> bool:
 
 def pooled(first: Any, second: Any) -> Any:
     """The rows of two local samples as one that is read a chunk at a time."""
+    matrices = [own.sparse if isinstance(own, LazyRows) else None for own in (first, second)]
+    if all(matrix is not None for matrix in matrices):
+        from scipy.sparse import vstack
+
+        return LazyRows.over(SparseRows(vstack(matrices, "csr")))
     shape = len(first) + len(second), first.shape[1]
     return LazyRows.over(_Pooled(first, second, shape, np.result_type(first.dtype, second.dtype)))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.matrices import is_sparse
 from credal_fast._arrays.spans import Report, reports, span_pairs, spans
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.select import select_backend
@@ -31,7 +32,16 @@ class Task(NamedTuple):
 
     def run(self, report: Report, *arguments: Any) -> Parts:
         job = Job(select_backend(self.backend), np.dtype(self.dtype.type), self.threads, report, self.averaged)
+        if arguments and is_sparse(arguments[0]):
+            return self.function(job, *_on_filled_columns(self.terms, *arguments[:2]), *arguments[2:])
         return self.function(job, self.terms, *arguments)
+
+
+def _on_filled_columns(terms: Terms, x: Any, y: Any) -> tuple[Terms, Array, Array | None]:
+    """Two sparse chunks made dense, less the columns that are 0 in both, which add nothing to any metric."""
+    filled = np.unique(np.concatenate([[0], x.indices, (x if y is None else y).indices])).tolist()
+    terms = tuple(term._replace(scale=term.scale and tuple(map(term.scale.__getitem__, filled))) for term in terms)
+    return terms, x[:, filled].toarray(), None if y is None else y[:, filled].toarray()
 
 
 def nonfinite_rows(job: Job, terms: Terms, start: int, x: Array) -> Parts:

@@ -17,7 +17,7 @@ from credal_fast._backends.protocol import Job, Metric, Term
 from credal_fast._backends.random import Stream, generator
 from credal_fast._backends.ranks import order_statistics
 from credal_fast._call import Call
-from credal_fast._chunked.lazy import each_chunk
+from credal_fast._chunked.lazy import each_chunk, subsample_size
 from credal_fast._chunked.storage import Storage
 
 MEDIAN_ROWS = 1000
@@ -96,8 +96,8 @@ def pooled_median(
     parts = [_thin(sample, _CANDIDATE_ROWS / total, seed) for sample in samples] if thinned else samples
     if indices is not None:
         parts = [part[:, list(indices)] for part in parts]
-    if max_rows is not None and total > max_rows:
-        parts = spread_rows(parts, max_rows, scale, seed)
+    if max_rows is not None and total > (count := subsample_size(parts, max_rows)):
+        parts = spread_rows(parts, count, scale, seed)
     rows = np.concatenate([part[:] for part in parts], dtype=FLOAT64)  # slicing reads a lazy sample
     median = job.backend.median_distance(metric, _tamed(rows if scale is None else scaled_rows(rows, scale, job)), job)
     if median and _may_be_rounding(median, rows, scale):

@@ -72,7 +72,7 @@ def trace_step(used: int) -> int:
 def advance(state: State, batch: Array, setup: Setup, engine: Engine, job: Job) -> State:
     thin, used = setup.settings.thin, rows_used(state.rows, setup)
     rows = batch[-state.rows % thin :: thin]
-    size = min(max(_GRAM_VALUES // reach(setup), 1), window.CHUNK_ROWS)
+    size = min(max(_GRAM_VALUES // min(reach(setup), used + len(rows) + 1), 1), window.CHUNK_ROWS)
     quiet = job._replace(report=None)
     for start in range(0, len(rows), size):
         state = _take(state, rows[start : start + size], used + start, setup, engine, quiet)

@@ -23,7 +23,7 @@ CF_DEVICE double kernel_value(const DevicePlan& plan, const Matrix x, Index i, c
   for (int index = 0; index < plan.group_count; ++index) {
     const DeviceGroup group = plan.groups[index];
     double s[1] = {};
-    visit_metric<double>(group.metric, [&](auto metric) {
+    visit_metric_in<double>(group.metric, [&](auto metric) {
       for (int k = group.first_feature; k < group.first_feature + group.width; ++k) {
         s[0] = detail::metric_step<decltype(metric)::value, DeviceMath>(
             s[0], x.get<double>(i, plan.columns[k]), y.get<double>(j, plan.columns[k]), plan.multipliers[k]);

@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(kThreads, 3) pair_rows(const Linear task) {
   for (int index = 0; index < task.plan.group_count; ++index) {
     const DeviceGroup group = task.plan.groups[index];
     T s[4] = {};
-    visit_metric<T>(group.metric, [&](auto metric) { add_rows<decltype(metric)::value>(task, group, rows, s); });
+    visit_metric_in<T>(group.metric, [&](auto metric) { add_rows<decltype(metric)::value>(task, group, rows, s); });
     CF_UNROLL
     for (int i = 0; i < 4; ++i) s[i] = sum_over_lanes(s[i], 1 << task.lane_bits);
     add_stages(task.plan, group, s, values);

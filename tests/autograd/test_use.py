@@ -204,3 +204,18 @@ def test_a_kernel_refuses_a_bandwidth_that_wants_a_gradient():
         cf.Gaussian(sigma)
     with torch.no_grad():
         assert cf.Gaussian(sigma) == cf.Gaussian(sigma.detach()) == cf.Gaussian(2.0)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("loss", [MMDLoss(), mmd2, lambda x, y: cf.gram(x, y, kernel=cf.Gaussian(1.0))])
+def test_a_trace_is_refused_where_it_would_freeze_the_value(loss):
+    with pytest.raises(RuntimeError, match="as a constant"):
+        torch.jit.trace(loss, (torch.eye(3), torch.ones(3, 3)))
+
+
+def test_autograd_notices_that_gram_overwrote_a_tensor():
+    out, weights = torch.ones(3, 3), torch.ones(3, 3, requires_grad=True)
+    loss = (weights * out).sum()
+    cf.gram(torch.eye(3), kernel=cf.Gaussian(1.0), out=out)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()

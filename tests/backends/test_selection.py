@@ -10,7 +10,8 @@ from tests.backends.process import ROOT, WITHOUT_EXTENSION, run
 
 needs_extension = pytest.mark.skipif(bool(cpp.UNAVAILABLE), reason=str(cpp.UNAVAILABLE))
 
-NO_THREAD_VARIABLES = dict.fromkeys(["CREDAL_FAST_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"])
+# A Dask cluster in an earlier test leaves several of these set.
+NO_THREAD_VARIABLES = {f"{name}_NUM_THREADS": None for name in ("CREDAL_FAST", "OMP", "OPENBLAS", "MKL", "BLIS")}
 
 
 @needs_extension
@@ -109,6 +110,16 @@ class TestDefaultThreads:
         script = "import threadpoolctl; print(default_threads())"
         assert self.run(native, script, OMP_NUM_THREADS=1) == [1]
         assert self.run(native, script, OMP_NUM_THREADS=1, CREDAL_FAST_NUM_THREADS=3) == [3]
+
+    @pytest.mark.parametrize("text", ["abc", "0", "2.5"])
+    def test_a_count_that_is_none_is_refused(self, native, text):
+        script = """
+            try:
+                default_threads()
+            except ValueError as error:
+                print(int("CREDAL_FAST_NUM_THREADS" in str(error)))
+        """
+        assert self.run(native, script, CREDAL_FAST_NUM_THREADS=text) == [1]
 
 
 def test_a_required_extension_that_is_missing_fails_the_suite():

@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import torch
 from scipy.spatial.distance import cdist, pdist
@@ -157,3 +158,22 @@ def test_a_bad_batch_gives_no_verdict_and_leaves_the_reference():
 def test_what_cannot_be_honoured_raises(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         MMDDrift(X, **options)
+
+
+def test_a_polars_reference_is_updated():
+    x, y = (pl.DataFrame(own, orient="row") for own in (X, Y))
+    detector = MMDDrift(x, update_x_ref={"last": len(Y) + 2})
+    detector.predict(y)
+    np.testing.assert_array_equal(np.asarray(detector.x_ref), np.concatenate([X[-2:], Y]))
+
+
+def test_the_kernel_shows_its_bandwidth():
+    assert MMDDrift(X, sigma=np.array([2.0])).kernel.sigma == 2
+
+
+@pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
+@pytest.mark.parametrize("permutations", [10, 19, 20, 100])
+@pytest.mark.parametrize("shift", [0, 0.3, 3])
+def test_the_verdict_agrees_with_the_threshold(permutations, shift):
+    data = MMDDrift(X, n_permutations=permutations, seed=0).predict(Y + shift)["data"]
+    assert bool(data["is_drift"]) == (data["distance"] > data["distance_threshold"])

@@ -127,3 +127,13 @@ def test_a_large_sparse_matrix_is_read_a_chunk_at_a_time():
     value, used = peak(lambda: cf.mmd2(x, 3 * x[::-1], estimator="block", block_size=100, standardize=True))
     assert value > 0.01
     assert used < 0.6 * x.shape[0] * x.shape[1] * 4
+
+
+@pytest.mark.parametrize("kernel", [cf.Gaussian(1.0), cf.Laplacian(3.0, scale=np.linspace(1, 2, 20_000)), cf.Linear()])
+def test_wide_sparse_rows_are_never_all_made_dense(kernel):
+    x, y = (sparse.random(600, 20_000, 4e-4, "csr", float, np.random.default_rng(seed)) * (seed + 1) for seed in (0, 1))
+    found, used = peak(lambda: cf.mmd_test(x, y, kernel=kernel, permutations=99, seed=0))
+    expected = cf.mmd_test(x.toarray(), y.toarray(), kernel=kernel, permutations=99, seed=0)
+    assert found.null_distribution == pytest.approx(expected.null_distribution, abs=1e-12)
+    assert cf.mmd2(x, y, kernel=kernel) == pytest.approx(expected.statistic, abs=1e-12)
+    assert used < 0.4 * 1200 * 20_000 * 8

@@ -8,6 +8,7 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._backends.protocol import Job, Metric
+from credal_fast._chunked.lazy import subsample_size
 from credal_fast._kernels.bandwidth import scaled_rows, spread_rows
 from credal_fast._kernels.base import Kernel, View
 from credal_fast._kernels.families import Gaussian, Laplacian, Mixture, RadialKernel
@@ -54,9 +55,9 @@ def _distances(samples: list[Array], metric: Metric, view: View, job: Job) -> Ar
 
     if view.indices is not None:
         samples = [sample[:, list(view.indices)] for sample in samples]
-    if sum(map(len, samples)) > _GRID_ROWS:
-        samples = spread_rows(samples, _GRID_ROWS, view.scale, 0)
-    pooled = np.concatenate(samples, dtype=FLOAT64)
+    if sum(map(len, samples)) > (count := subsample_size(samples, _GRID_ROWS)):
+        samples = spread_rows(samples, count, view.scale, 0)
+    pooled = np.concatenate([sample[:] for sample in samples], dtype=FLOAT64)
     rows = to_host(pooled if view.scale is None else scaled_rows(pooled, view.scale, job))
     varies = rows.max(axis=0) > rows.min(axis=0)
     if not varies.any():

@@ -18,10 +18,11 @@ from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import spans
 from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups, Job, LabelSums, Term, Terms
 from credal_fast._chunked.lazy import CHUNK_BYTES, LazyRows, is_mapped, pooled
+from credal_fast._chunked.storage import COPY_BYTES
 from credal_fast._messages import Message
 from credal_fast._mmd.exact import SelfSums, Sums, without_linear_offset
 from credal_fast._mmd.two_sample import probe
-from credal_fast._mmd.two_sample.units import Units, of_rows
+from credal_fast._mmd.two_sample.units import MOST_SINGLE_ROWS, Units, of_rows
 
 # Splits that tie in exact arithmetic come out within this many times rms(k) * (1/m + 1/n) of each other. The null's
 # standard deviation is about 1.4 * rms(centred k) * (1/m + 1/n), so their ratio does not depend on the sizes.
@@ -68,7 +69,9 @@ def relabel(
     """With `separate`, each term is a kernel of its own. Both samples have at least 2 rows. Bins are the default."""
     units = units or of_rows(len(x), len(y), "auto", seed, job)
     samples = [x, y] if units.marks_x else [y, x]
-    if not units.single_rows and not all(map(_is_in_memory, samples)):
+    # A few rows can be too wide to pool, as sparse ones are. Each is then a bin of its own.
+    is_wide = len(x) + len(y) <= MOST_SINGLE_ROWS and (x.size + y.size) * x.dtype.itemsize > COPY_BYTES
+    if is_chunked := (is_wide or not units.single_rows) and not all(map(_is_in_memory, samples)):
         *samples, job = without_linear_offset(terms, samples[0], samples[1], job)
         z, groups = pooled(*samples), units.groups
     else:
@@ -83,7 +86,7 @@ def relabel(
 
     def compute(terms: Terms, job: Job) -> Splits:
         repeats = job.dtype == FLOAT32 and probe.often_repeat(probe.some_values(terms, samples, job))
-        if units.single_rows:
+        if units.single_rows and not is_chunked:
             ones = np.full(labels.shape[1], units.given.sum())
             return _splits(job.backend.label_sums(terms, separate, z, labels, job), ones, len(z), job.dtype, repeats)
         job = job._replace(averaged=job.averaged and not repeats)

@@ -13,6 +13,7 @@ from credal_fast._arrays.convert import Array
 from credal_fast._arrays.device import is_on_device
 from credal_fast._arrays.memory import require_memory
 from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._chunked.lazy import is_on_dask
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._messages import Argument, Message
@@ -82,8 +83,8 @@ def run_test(
         require_bounded(kernel)
         if options.bins is None:
             raise ValueError(Message("no_bins", "`method='landmark'` permutes bins, so it cannot take `bins=None`"))
-        if len(x) + len(y) <= projected.MOST_EXACT_ROWS:
-            x, y = x[:], y[:]  # those of Dask arrays too
+        if len(x) + len(y) <= projected.MOST_EXACT_ROWS and (is_on_dask(x) or is_on_dask(y)):
+            x, y = x[:], y[:]
     if groups is not None:
         (x, y), groups = with_like_sizes([x, y], groups, options.seed)
     if options.method == "cross" and not is_on_device(x):

@@ -20,7 +20,7 @@ from credal_fast._messages import Argument, Message
 
 Bins: TypeAlias = int | Literal["auto"] | None
 
-_MOST_SINGLE_ROWS = 2048  # up to here, permuting single rows takes milliseconds
+MOST_SINGLE_ROWS = 2048  # up to here, permuting single rows takes milliseconds
 _ALL_BINS, _FEWEST_BINS = 256, 16  # in both samples, and in the smaller one
 _SMALLEST_BIN = 4
 _MOST_BINS_PER_BIN = 32  # of the larger sample, for each of the smaller one's
@@ -65,7 +65,7 @@ def bin_size(bins: Bins, m: int, n: int, noun: str = "rows") -> int:
     fewer = min(m, n)
     if bins == "auto":
         size = fewer // max(_FEWEST_BINS, _ALL_BINS * fewer // (m + n))
-        return size if m + n > _MOST_SINGLE_ROWS and size >= _SMALLEST_BIN else 1
+        return size if m + n > MOST_SINGLE_ROWS and size >= _SMALLEST_BIN else 1
     if bins is not None and bins > fewer:
         template = "{bins} is more than the {count} {noun} of the smaller sample"
         raise ValueError(Message("many_bins", template, bins=Argument("bins", bins), count=fewer, noun=noun))

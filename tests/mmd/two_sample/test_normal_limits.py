@@ -76,3 +76,11 @@ def test_sorted_rows_are_no_drift(method):
 def test_unused_rows_are_announced(method):
     with pytest.warns(cf.CredalWarning, match="leaves out 200 random rows of Y"):
         cf.mmd_test(normal(0, 100, 1), normal(1, 300, 1), method=method)
+
+
+@pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
+@pytest.mark.parametrize("sizes", [(20, 1000), (1000, 20)])
+def test_the_cross_test_keeps_its_level_with_few_rows_and_a_narrow_kernel(sizes):
+    random, options = np.random.default_rng(1), {"kernel": cf.Gaussian(0.03), "method": "cross", "alpha": 0.01}
+    tests = [cf.mmd_test(*(random.normal(size=(n, 2)) for n in sizes), seed=i, **options) for i in range(600)]
+    assert sum(test.reject for test in tests) <= stats.binom.ppf(0.999, 600, 0.01)
