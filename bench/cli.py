@@ -17,6 +17,7 @@ COMMANDS = {
     "gpu-ratios": "bench.commands.gpu_ratios",
     "parity": "bench.commands.parity",
     "power": "bench.commands.power",
+    "power-time": "bench.commands.power_time",
     "monitor-rates": "bench.commands.monitor_rates",
     "certify-scale": "bench.commands.certify_scale",
     "panel": "bench.commands.panel",

@@ -26,6 +26,7 @@ def assess(
     max_risk: float | None = None,
     delta: float = 0.05,
     standardize: bool | None = None,
+    missing: str = "indicator",
     seed: int = 0,
     backend: str = "auto",
     threads: int | None = None,
@@ -60,10 +61,12 @@ def assess(
     standardize : bool, optional
         Whether to divide each column by its spread in the source. By default yes, except for an embedding: 32 or more
         columns of like spread.
+    missing : "indicator" or "error"
+        By default a missing number is filled in, and whether it was missing is one more feature.
     seed : int
         Chooses every subsample.
     backend, threads, precision, progress
-        As in `mmd2`.
+        See `help(credal_fast)`.
 
     Returns
     -------
@@ -90,7 +93,7 @@ def assess(
     for name, pair in (("predictions", answers), ("probabilities", chances)):
         vectors += [(f"the {side}'s {name}", side, values) for side, values in pair.items()]
     doubts = [doubt_about_order(values, name, row_labels_of(samples[side]), side) for name, side, values in vectors]
-    with Call(samples, backend, threads, precision, progress) as call:
+    with Call(samples, backend, threads, precision, progress, missing=missing, drop_identifiers=True) as call:
         x, y = call.samples
         truth = task.truth(labels, "labels", len(x))
         known, new = (

@@ -18,7 +18,7 @@ MISSING, OTHER = -1, -2
 """The codes of a row without a label, and of a label that is none of the classes."""
 
 # Whole numbers are classes if there are this few, or if the model hits this share of them exactly.
-_FEW_CLASSES, _EXACT_HITS = 20, 0.25
+FEW_CLASSES, _EXACT_HITS = 20, 0.25
 # Logs round probabilities, often to two decimals.
 _ROUNDING = 0.005
 
@@ -161,7 +161,7 @@ def _is_regression(labels: Column, answers: Sequence[Column]) -> bool:
         raise ValueError(Message("scores_as_predictions", template))
     if any(column.fractional for column in columns):
         return True
-    if len(labels.levels) <= _FEW_CLASSES or len(labels.codes) != len(answers[0].codes):
+    if len(labels.levels) <= FEW_CLASSES or len(labels.codes) != len(answers[0].codes):
         return False
     if np.mean(labels.numbers() == answers[0].numbers()) >= _EXACT_HITS:
         return False
@@ -173,7 +173,7 @@ def _is_regression(labels: Column, answers: Sequence[Column]) -> bool:
 def _found_classes(labels: Column, answers: Sequence[Column]) -> tuple[Hashable, ...]:
     found = set(labels.levels)
     for column in (labels, *answers):
-        if column.fractional and len(column.levels) > _FEW_CLASSES:
+        if column.fractional and len(column.levels) > FEW_CLASSES:
             template = "{name} holds {count} different fractions, which are no classes; a regression has `predictions`"
             raise ValueError(Message("not_classes", template, name=column.name, count=len(column.levels)))
     for column in answers:

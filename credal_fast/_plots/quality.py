@@ -28,7 +28,7 @@ def plot_metrics(
     return _finished(ax, "Quality on the target, without its labels (estimated)")
 
 
-def plot_audit(ax: Any, history: Sequence[tuple[int, float, float]], max_risk: float | None, title: str) -> Any:
+def plot_audit(ax: Any, history: Sequence[tuple[int, float, float]], max_risk: float | None, subject: str) -> Any:
     """`history` holds (labels, lower, upper)."""
     ax = axes(ax, (7.5, 3.2))
     counts, lowers, uppers = zip(*history, strict=True)
@@ -36,8 +36,8 @@ def plot_audit(ax: Any, history: Sequence[tuple[int, float, float]], max_risk: f
     ax.vlines(counts[-1], lowers[-1], uppers[-1], color="tab:blue", linewidth=3, label="now")
     if max_risk is not None:
         ax.axhline(max_risk, color="tab:red", linestyle="--", label=f"tolerance {max_risk:.6g}")
-    ax.set(xlabel="labels", ylabel="risk")
-    return _finished(ax, title)
+    ax.set(xlabel="labels", ylabel=subject)
+    return _finished(ax, f"The {subject}, as the labels came in (audited)")
 
 
 def _finished(ax: Any, title: str) -> Any:

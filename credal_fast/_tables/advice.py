@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.device import is_on_device
 from credal_fast._messages import Message, listing
 from credal_fast._tables.columns import Columns
 from credal_fast._tables.features import names_an_identifier, numbers_rows
@@ -16,7 +17,7 @@ _SPREAD_RATIO = 10
 
 def advise(x: Array, columns: Columns, *, unscaled: bool) -> None:
     """x is the first sample. `unscaled` says that its columns count in their own units, and nobody asked for that."""
-    if columns.width < 2:
+    if columns.width < 2 or is_on_device(x):  # fetching rows from a device could take longer than the call
         return
     probe = to_host(x[:: max(1, len(x) // _PROBE_ROWS, len(x) * x.shape[1] // _PROBE_VALUES)]).astype(FLOAT64)
     _warn_of_identifiers(probe, columns)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
+from credal_fast._arrays.device import beside
 
 _CHUNK_VALUES = 1 << 18
 # Of a larger sample, evenly spaced rows say which cells are wild.
@@ -25,25 +26,26 @@ def column_spreads(x: Array, *, constant: float = 1.0, least_share: float = 0.1,
     low, high = (to_host(end).astype(FLOAT64) for end in (x.min(axis=0), x.max(axis=0)))
     tamed = np.zeros(len(low), bool)
     if wild:
-        floor, ceiling = _fences(to_host(x[:: -(-len(x) // max(_RANKED_VALUES // len(low), _RANKED_ROWS))]))
+        floor, ceiling = _fences(x[:: -(-len(x) // max(_RANKED_VALUES // len(low), _RANKED_ROWS))])
         tamed = (low < floor) | (high > ceiling)
     if tamed.any():
         low, high = np.full(len(low), np.inf), np.full(len(low), -np.inf)
         for chunk in _chunks(x):
-            tame = (chunk >= floor) & (chunk <= ceiling)
-            low = np.minimum(low, chunk.min(axis=0, where=tame, initial=np.inf))
-            high = np.maximum(high, chunk.max(axis=0, where=tame, initial=-np.inf))
+            tame = (chunk >= beside(floor, chunk)) & (chunk <= beside(ceiling, chunk))
+            low = np.minimum(low, to_host(np.where(tame, chunk, np.inf).min(axis=0)))
+            high = np.maximum(high, to_host(np.where(tame, chunk, -np.inf).max(axis=0)))
     half_range, is_noise = high / 2 - low / 2, differ_by_rounding(low, high)
     varies = (half_range > 0) & ~is_noise
     unit, middle = np.where(varies, half_range, 1.0), low / 2 + high / 2
     sums, squares, counts = np.zeros((3, len(low)))
     for chunk in _chunks(x):
+        centre = beside(middle, chunk)
         if tamed.any():
-            wild_cells = (chunk < low) | (chunk > high)
-            chunk, counts = np.where(wild_cells, middle, chunk), counts - wild_cells.sum(axis=0)
-        scaled = (chunk - middle) / unit  # no square overflows
-        sums += scaled.sum(axis=0)
-        squares += np.square(scaled).sum(axis=0)
+            wild_cells = (chunk < beside(low, chunk)) | (chunk > beside(high, chunk))
+            chunk, counts = np.where(wild_cells, centre, chunk), counts - to_host(wild_cells.sum(axis=0))
+        scaled = (chunk - centre) / beside(unit, chunk)  # no square overflows
+        sums += to_host(scaled.sum(axis=0))
+        squares += to_host(np.square(scaled).sum(axis=0))
         counts += len(chunk)
     variance = squares / counts - (sums / counts) ** 2
     quiet = np.maximum(constant, np.where(is_noise, 1e4 * half_range, 0.0)) if constant else 0.0
@@ -61,7 +63,7 @@ def differ_by_rounding(low: Array, high: Array) -> Array:
 
 def _chunks(x: Array) -> Iterator[Array]:
     step = max(1, _CHUNK_VALUES // x.shape[1])
-    return (to_host(x[start : start + step]) for start in range(0, len(x), step))
+    return (x[start : start + step] for start in range(0, len(x), step))
 
 
 def _fences(rows: Array) -> tuple[Array, Array]:
@@ -69,10 +71,11 @@ def _fences(rows: Array) -> tuple[Array, Array]:
     # By chance a sample has more than its share of wild cells.
     expected = _WILD_SHARE * len(rows)
     cut = min(math.ceil(expected + 3 * math.sqrt(expected)), len(rows) // 5)
-    low, high = ordered[:, cut].astype(FLOAT64), ordered[:, -1 - cut].astype(FLOAT64)
+    low, high = (to_host(ordered[:, place]).astype(FLOAT64) for place in (cut, -1 - cut))
     # Where one value fills the middle, as with a rare flag, the few others are the spread, and may have wild ones too.
     for column in np.flatnonzero((low == high) | differ_by_rounding(low, high)):
-        others = ordered[column][(ordered[column] < low[column]) | (ordered[column] > high[column])]
+        cells = to_host(ordered[column])
+        others = cells[(cells < low[column]) | (cells > high[column])]
         if len(others):
             cut = min((len(others) - 1) // 2, max(len(others) // 4, 1))
             low[column], high[column] = min(low[column], others[cut]), max(high[column], others[-1 - cut])

@@ -64,6 +64,7 @@ def torch(emulator):
         is_grad_enabled=lambda: False,
         from_dlpack=Tensor,
         cuda=SimpleNamespace(device=torch_device),
+        jit=SimpleNamespace(is_tracing=lambda: False),
     )
     with emulation.modules({"torch": module}):
         yield module

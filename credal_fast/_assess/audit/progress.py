@@ -1,0 +1,90 @@
+"""The rows that an audit has drawn, their losses, and the interval that follows."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array
+from credal_fast._assess.audit.betting import ConfidenceSequence
+from credal_fast._assess.audit.budget import acceptance
+from credal_fast._assess.audit.plan import AuditPlan
+from credal_fast._messages import listing
+
+# With a budget, the share of delta for the interval that counts errors. The rest is for losses between the ends.
+_COUNTING_SHARE = 0.95
+
+Answers: TypeAlias = dict[int, float | None]
+"""By position. None for a row that was given up."""
+
+
+class AuditProgress:
+    def __init__(self, plan: AuditPlan, drawn: Sequence[int] = (), answers: Answers | None = None) -> None:
+        self.plan, self.drawn, self.answers = plan, list(drawn), answers or {}
+        self._sequence: ConfidenceSequence | None = None
+        self._latest: tuple[int, tuple[float, float]] | None = None
+
+    @property
+    def pending(self) -> list[int]:
+        return [row for row in self.drawn if row not in self.answers]
+
+    def add(self, rows: Sequence[int], losses: Sequence[float | None], shown: Callable[[list[int]], Array]) -> None:
+        """All of them, or none. `shown` gives the positions by which the user knows some rows."""
+        drawn, counts = set(self.drawn), Counter(rows)
+        faults = {
+            "not drawn": [row for row in counts if row not in drawn],
+            "recorded before": [row for row in counts if row in self.answers],
+            "given twice": [row for row, count in counts.items() if count > 1],
+        }
+        if found := [f"{fault}: {listing(map(str, shown(own)))}" for fault, own in faults.items() if own]:
+            raise ValueError(f"nothing was recorded, since some rows were {'; '.join(found)}")
+        self.answers.update(zip(rows, losses, strict=True))
+
+    def merge(self, other: AuditProgress, name: str) -> None:
+        """Take over what another copy of this audit has drawn and recorded."""
+        shorter, longer = sorted((self.drawn, other.drawn), key=len)
+        if longer[: len(shorter)] != shorter:
+            raise ValueError(f"{name} holds a copy of this audit that drew other rows; save to another file")
+        if clashes := [str(row) for row, loss in other.answers.items() if self.answers.get(row, loss) != loss]:
+            raise ValueError(f"{name} holds other labels for rows {listing(clashes)}; save to another file")
+        self.drawn, self.answers = list(longer), other.answers | self.answers
+
+    def interval(self) -> tuple[float, float]:
+        if self._latest is None or self._latest[0] != len(self.answers):
+            self._latest = len(self.answers), self.interval_after(len(self.drawn))
+        return self._latest[1]
+
+    def interval_after(self, count: int) -> tuple[float, float]:
+        """From the first `count` rows that were drawn."""
+        plan, (low, high) = self.plan, self.plan.loss_range
+        rows = plan.guess.rows
+        losses = [loss for row in self.drawn[:count] if (loss := self.answers.get(row)) is not None]
+        if not losses:
+            return low, high
+        certain = [min(max(math.fsum([*losses, end * (rows - len(losses))]) / rows, low), high) for end in (low, high)]
+        ends = [(low, high)]
+        counts = plan.budget is not None and plan.expects_two_values
+        if counts:
+            assert plan.budget is not None
+            table = acceptance(rows, plan.budget, plan.guess.prior, _COUNTING_SHARE * plan.delta)
+            fewest, most = table.errors(losses.count(high), plan.budget - losses.count(low))
+            ends.append((low + (high - low) * fewest / rows, low + (high - low) * (most + 1) / rows))
+        if not counts or not {low, high}.issuperset(losses):
+            ends.append(self._by_betting(count, plan.delta * (1 - _COUNTING_SHARE * counts)))
+        lower, upper = sorted(np.clip([max(own[0] for own in ends), min(own[1] for own in ends)], *certain).tolist())
+        return lower, upper
+
+    def _by_betting(self, count: int, delta: float) -> tuple[float, float]:
+        """Only up to the first row that is still out: which labels come back first may depend on the labels."""
+        sequence = self._sequence = self._sequence or ConfidenceSequence(self.plan, delta)
+        for row in self.drawn[len(sequence.history) - 1 : count]:
+            if row not in self.answers:
+                break
+            loss = self.answers[row]
+            least, most = (0.0, 1.0) if loss is None else (float(self.plan.scaled(loss)),) * 2
+            sequence.take(int(self.plan.guess.strata_of([row])[0]), least, most)
+        return sequence.history[min(count, len(sequence.history) - 1)]

@@ -1,0 +1,71 @@
+"""An audit as JSON, for its file and for its pickle."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credal_fast._assess.audit.plan import AuditPlan, Guess, Prior
+from credal_fast._assess.audit.progress import AuditProgress
+from credal_fast._stored import NewerFormatError, check_format
+
+_KIND, _FORMAT = "credal_fast.Audit", 1
+
+
+class StoredAudit(NamedTuple):
+    progress: AuditProgress
+    notes: dict[str, Any]
+    """Plain values that a comparison, or the command line, needs in order to go on."""
+
+
+def to_data(stored: StoredAudit) -> dict[str, Any]:
+    plan, guess = stored.progress.plan, stored.progress.plan.guess
+    strata = None if guess.strata is None else base64.b64encode(guess.strata.tobytes()).decode()
+    return {
+        "kind": _KIND,
+        "format": _FORMAT,
+        "plan": {**plan._asdict(), "seed": str(plan.seed), "guess": {**guess._asdict(), "strata": strata}},
+        "drawn": stored.progress.drawn,
+        "answers": list(stored.progress.answers.items()),
+        "notes": stored.notes,
+    }
+
+
+def from_data(data: dict[str, Any], name: str) -> StoredAudit:
+    if data["kind"] != _KIND:
+        raise ValueError(f"it holds a {data['kind']}")
+    check_format(data["format"], _FORMAT, name)
+    own = data["plan"]["guess"]
+    strata = own["strata"] and np.frombuffer(base64.b64decode(own["strata"], validate=True), np.uint8)
+    guess = Guess(own["rows"], Prior(*own["prior"]), strata, tuple(own["chances"]))
+    low, high = data["plan"]["loss_range"]
+    plan = AuditPlan(**{**data["plan"], "guess": guess, "seed": int(data["plan"]["seed"]), "loss_range": (low, high)})
+    drawn, answers = data["drawn"], dict(data["answers"])
+    is_whole = (
+        guess.sizes.sum() == guess.rows
+        and len(guess.sizes) == len(guess.chances)
+        and len(set(drawn)) == len(drawn) <= (math.inf if plan.budget is None else plan.budget)
+        and all(type(row) is int and 0 <= row < guess.rows for row in drawn)
+        and set(drawn).issuperset(answers)
+        and all(loss is None or low <= loss <= high for loss in answers.values())
+        and 0 < plan.delta < 1
+    )
+    if not is_whole:
+        raise ValueError("its parts contradict each other")
+    return StoredAudit(AuditProgress(plan, drawn, answers), dict(data["notes"]))
+
+
+def read(path: str | os.PathLike[str]) -> StoredAudit:
+    content = Path(path).read_bytes()
+    try:
+        return from_data(json.loads(content), os.fspath(path))
+    except NewerFormatError:
+        raise
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        raise ValueError(f"{os.fspath(path)} is not a saved audit, or is damaged ({error})") from None
