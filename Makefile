@@ -35,7 +35,7 @@ full := test lint test-cpp test-nvcc test-emulator-full test-packaging test-slow
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-20s %s\n", $$1, $$2 }' Makefile
 
-demo: $(stamps)/demo ## Show a classifier's risk interval as its inputs shift
+demo: $(stamps)/demo ## Show the whole loop: shift, estimate, audit, decision
 	$(python) examples/demo.py
 
 test: $(stamps)/test ## The quick Python suite

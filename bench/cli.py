@@ -20,6 +20,7 @@ COMMANDS = {
     "power-time": "bench.commands.power_time",
     "monitor-rates": "bench.commands.monitor_rates",
     "certify-scale": "bench.commands.certify_scale",
+    "quality": "bench.commands.quality",
     "panel": "bench.commands.panel",
 }
 

@@ -1,22 +1,14 @@
-"""Test-time adaptation on Fashion-MNIST under growing noise, gated by a risk interval.
+"""Adapt an image classifier to corrupted images without labels, and let a few labels judge the result.
 
-    python examples/adaptation.py FOLDER
+    python examples/adaptation.py FOLDER [--model resnet18]
 
 FOLDER holds the four gzipped IDX files of Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017, MIT licence). Debian's
-dataset-fashion-mnist puts them in /usr/share/datasets/fashion-mnist. Needs torch. docs/adaptation.md reads the output.
-
-The rows are split four ways, and no image is in two parts:
-
-    training   trains the network, whose last layer is the prior's mean; fixes the bandwidth; guides adaptation by MMD
-    source     trains the posterior, and carries the certificate
-    batch      the unlabelled noisy images: they decide on adaptation, and the model is adapted on them
-    fresh      other noisy images, whose labels audit and score the result
+dataset-fashion-mnist puts them in /usr/share/datasets/fashion-mnist. Needs torch, and for ResNet-18 also timm, which
+downloads its weights. docs/adaptation.md reads the output.
 """
 
 import argparse
-import copy
 import gzip
-import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,235 +18,162 @@ from torch import nn
 from torch.nn import functional
 
 import credal_fast as cf
-import credal_fast.torch as cft
+from credal_fast.torch import Adaptation, adapt
 
-CLASSES, FEATURES = 10, 16
-RARE_CLASS, RARE_KEPT = 7, 0.2  # one sneaker in five is kept, which makes them 2% of every part
-TRAINING_ROWS, SOURCE_ROWS, BATCH_ROWS = 20_000, 5000, 3000
-AUDIT_ROWS = 300
-PRIOR_STD = 0.05
-MINIBATCH = 256
-LEARNING_RATE = 1e-2  # of both adaptations
+CLASSES = 10
+RARE_CLASS, RARE_KEPT = 7, 0.2  # one sneaker in five is kept, which makes them 2% of the images
+SOURCE_ROWS, TARGET_ROWS, MOST_LABELS = 2000, 4000, 300
+METHODS = ("statistics", "entropy", "mmd")
 
 
 class Part(NamedTuple):
     images: torch.Tensor
     labels: torch.Tensor
 
-
-class Posterior(NamedTuple):
-    """Independent Gaussians on the last layer, as (features + 1, classes) with the bias in the last row."""
-
-    mean: torch.Tensor
-    std: torch.Tensor
+    def take(self, rows):
+        return Part(self.images[rows], self.labels[rows])
 
 
 class Result(NamedTuple):
-    noise: float
-    model: str
-    certificate: cf.Certificate
-    audit: cf.bounds.Interval
-    risk: float
-    rare_risk: float
-    rare: cf.geometry.ClassDistortion
+    shift: str
+    adaptation: Adaptation
+    comparison: cf.Comparison
+    errors: tuple[float, float]
+    """Before and after, on the rows kept out."""
+    rare_errors: tuple[float, float]
 
 
 def read_idx(path, axes):
     content = gzip.decompress(path.read_bytes())
     if content[:4] != bytes([0, 0, 8, axes]):
         raise ValueError(f"{path} is not an IDX file of bytes with {axes} axes")
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(np.frombuffer(content, ">u4", axes, 4))
-
-
-def load(folder, prefix):
-    images = read_idx(folder / f"{prefix}-images-idx3-ubyte.gz", 3)
-    labels = read_idx(folder / f"{prefix}-labels-idx1-ubyte.gz", 1)
-    return Part(torch.tensor(images).flatten(1), torch.tensor(labels).long())
-
-
-def split(part, first, second):
-    """Thin out the rare class, and draw two disjoint parts of at most these sizes."""
-    rows = torch.randperm(len(part.labels))
-    rows = rows[(part.labels[rows] != RARE_CLASS) | (torch.rand(len(rows)) < RARE_KEPT)]
-    cut = min(first, len(rows) * 2 // 3)
-    return [Part(part.images[chosen] / 255, part.labels[chosen]) for chosen in (rows[:cut], rows[cut : cut + second])]
-
-
-def corrupt(part, noise):
-    return Part((part.images + noise * torch.randn_like(part.images)).clamp(0, 1), part.labels)
-
-
-def minibatch(rows):
-    return torch.randint(len(rows), (MINIBATCH,))
-
-
-def minimise(parameters, objective, steps, learning_rate):
-    optimiser = torch.optim.Adam(parameters, learning_rate)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    for _ in range(steps):
-        optimiser.zero_grad()
-        objective().backward()
-        optimiser.step()
-        schedule.step()
-
-
-def logits(features, head):
-    return features @ head[:-1] + head[-1]
-
-
-def train_network(training, steps):
-    """The frozen encoder and its last layer."""
-    hidden = [nn.Linear(training.images.shape[1], 128), nn.BatchNorm1d(128), nn.ReLU()]
-    encoder = nn.Sequential(*hidden, nn.Linear(128, FEATURES), nn.BatchNorm1d(FEATURES))
-    head = (0.1 * torch.randn(FEATURES + 1, CLASSES)).requires_grad_()
-
-    def objective():
-        rows = minibatch(training.labels)
-        return functional.cross_entropy(logits(encoder(training.images[rows]), head), training.labels[rows])
-
-    minimise([*encoder.parameters(), head], objective, steps, 2e-3)
-    return encoder.eval().requires_grad_(False), head.detach()
-
-
-def train_posterior(features, labels, prior_mean, steps):
-    """Minimise the PAC-Bayes bound, with cross-entropy standing in for the 0/1 loss."""
-    prior = torch.distributions.Normal(prior_mean, PRIOR_STD)
-    mean = prior_mean.clone().requires_grad_()
-    log_std = torch.full_like(mean, math.log(PRIOR_STD)).requires_grad_()
-
-    def objective():
-        posterior = torch.distributions.Normal(mean, log_std.exp())
-        kl = torch.distributions.kl_divergence(posterior, prior).sum()
-        loss = functional.cross_entropy(logits(features, posterior.rsample()), labels) / math.log(CLASSES)
-        return loss + ((kl + math.log(2 * math.sqrt(len(labels)) / 0.05)) / (2 * len(labels))).sqrt()
-
-    minimise([mean, log_std], objective, steps, 1e-3)
-    return Posterior(mean.detach(), log_std.detach().exp())
-
-
-def sampled_errors(features, labels, posterior, draws):
-    """The 0/1 losses, as (draws, rows), of independent draws of the last layer."""
-    return torch.stack([logits(features, torch.normal(*posterior)).max(1).indices != labels for _ in range(draws)])
-
-
-def audit(features, labels, posterior):
-    """An exact interval for the posterior's risk from a few labelled rows, each with a draw of its own."""
-    rows = min(AUDIT_ROWS, len(labels))
-    errors = sum(sampled_errors(features[[i]], labels[[i]], posterior, 1).item() for i in range(rows))
-    return cf.bounds.clopper_pearson(errors, rows)
-
-
-def differentiable_mmd2(x, y, sigma):
-    """The unbiased MMD² of two minibatches under the Gaussian kernel."""
-    return cft.mmd2(x, y, kernel=cf.Gaussian(sigma))
-
-
-def adapt(encoder, images, objective, steps):
-    """A copy of the encoder with the batch's normalisation statistics, and their scales and offsets tuned.
-
-    Without an `objective` of the features, only the statistics change.
-    """
-    adapted = copy.deepcopy(encoder).train()
-    norms = [layer for layer in adapted if isinstance(layer, nn.BatchNorm1d)]
-    if objective is not None:
-        parameters = [parameter.requires_grad_() for layer in norms for parameter in layer.parameters()]
-        minimise(parameters, lambda: objective(adapted(images[minibatch(images)])), steps, LEARNING_RATE)
-    for layer in norms:
-        layer.momentum = 1.0  # so that one pass sets the statistics
-    adapted.requires_grad_(False)(images)
-    return adapted.eval()
-
-
-def experiment(train_file, test_file, seed, options):
-    """Yield a result for each noise level and each model."""
-    torch.manual_seed(seed)
-    training, source = split(train_file, TRAINING_ROWS, SOURCE_ROWS)
-    clean_batch, clean_fresh = split(test_file, BATCH_ROWS, len(test_file.labels))
-    frozen, prior_mean = train_network(training, 10 * options.steps)
-    guide, source_features = frozen(training.images), frozen(source.images)
-    kernel = cf.Gaussian().fit(guide)
-    posterior = train_posterior(source_features, source.labels, prior_mean, 2 * options.steps)
-    kl = cf.bounds.kl_gaussian(*posterior, prior_mean=prior_mean, prior_std=PRIOR_STD)
-
-    # No adaptation sees a source row, so the prior over an adapted encoder is independent of them too.
-    objectives = {
-        "statistics": None,
-        "entropy": lambda z: torch.distributions.Categorical(logits=logits(z, prior_mean)).entropy().mean(),
-        "mmd": lambda z: differentiable_mmd2(z, guide[minibatch(guide)], kernel.sigma),
-    }
-
-    def assess(noise, model, encoder, batch, fresh):
-        losses = sampled_errors(encoder(source.images), source.labels, posterior, options.draws)
-        # The kernel stays on the frozen features, whichever encoder makes the predictions.
-        certificate = cf.certify(
-            source_features,
-            frozen(batch.images),
-            losses,
-            kernel=kernel,
-            kl=kl,
-            max_risk=options.max_risk,
-            adapted=encoder is not frozen,
-        )
-        features, is_rare = encoder(fresh.images), fresh.labels == RARE_CLASS
-        errors = sampled_errors(features, fresh.labels, posterior, min(options.draws, 50)).float().mean(0)
-        classes = cf.geometry.class_distortion(source_features, features, source.labels, fresh.labels, kernel=kernel)
-        risks = errors.mean().item(), errors[is_rare].mean().item()
-        return Result(noise, model, certificate, audit(features, fresh.labels, posterior), *risks, classes[RARE_CLASS])
-
-    for noise in options.noise:
-        batch, fresh = corrupt(clean_batch, noise), corrupt(clean_fresh, noise)
-        before = assess(noise, "frozen", frozen, batch, fresh)
-        yield before
-        if before.certificate.decision == "undetermined":  # the paper's "adaptation is warranted"
-            for name, objective in objectives.items():
-                yield assess(noise, name, adapt(frozen, batch.images, objective, options.steps), batch, fresh)
-
-
-def table_line(result):
-    certificate, rare = result.certificate, result.rare
-    geometry = rare.status
-    if rare.status == "measured":
-        geometry = "{:+.2f} [{:+.2f}, {:+.2f}]".format(rare.distortion, *rare.distortion_interval)
-    return (
-        f"{result.noise:5.2f}  {result.model:10}  {certificate.radius:6.3f}  {certificate.rkhs_norm:5.1f}  "
-        f"[{certificate.lower:.2f}, {certificate.upper:.2f}]  {certificate.decision:17}  "
-        f"[{result.audit.lower:.2f}, {result.audit.upper:.2f}]  {result.risk:5.3f}  {result.rare_risk:9.3f}  {geometry}"
+    return torch.tensor(
+        np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(np.frombuffer(content, ">u4", axes, 4))
     )
 
 
-def print_summary(results):
-    def spread(values):
-        values = [value for value in values if value is not None]
-        return f"{np.mean(values):5.2f} ({min(values):5.2f} to {max(values):5.2f})" if values else f"{'no data':>22}"
+def load(folder, prefix):
+    images, labels = (
+        read_idx(folder / f"{prefix}-images-idx3-ubyte.gz", 3),
+        read_idx(folder / f"{prefix}-labels-idx1-ubyte.gz", 1),
+    )
+    return Part(images[:, None] / 255, labels.long())
 
-    print("\nMean (and range) over the seeds")
-    print(f"noise  model       seeds   {'upper end':24}{'risk':24}{'rare risk':24}rare distortion")
-    for key in dict.fromkeys(result[:2] for result in results):
-        runs = [(r.certificate.upper, r.risk, r.rare_risk, r.rare.distortion) for r in results if r[:2] == key]
-        print(f"{key[0]:5.2f}  {key[1]:10}  {len(runs):5}", *map(spread, zip(*runs, strict=True)), sep="  ")
+
+def shuffled(part):
+    """With the rare class thinned out."""
+    rows = torch.randperm(len(part.labels))
+    return part.take(rows[(part.labels[rows] != RARE_CLASS) | (torch.rand(len(rows)) < RARE_KEPT)])
+
+
+def train(model, part, steps):
+    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
+    for _ in range(steps):
+        batch = part.take(torch.randint(len(part.labels), (256,)))
+        optimiser.zero_grad()
+        functional.cross_entropy(model(batch.images), batch.labels).backward()
+        optimiser.step()
+    return model.eval()
+
+
+def small_network(training, steps):
+    hidden = [nn.Flatten(), nn.Linear(training.images[0].numel(), 128), nn.BatchNorm1d(128), nn.ReLU()]
+    model = nn.Sequential(*hidden, nn.Linear(128, 16), nn.BatchNorm1d(16), nn.Linear(16, CLASSES))
+    return train(model, training.take(slice(20_000)), steps)
+
+
+def resnet18(training, steps):
+    """Pretrained on ImageNet. Its normalisation statistics and its last layer are fitted to these images."""
+    import timm
+
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True, in_chans=1, num_classes=0)
+    encoder, training = nn.Sequential(nn.Upsample(64, mode="bilinear"), network), training.take(slice(8000))
+    with torch.no_grad():
+        for batch in training.images.split(128):
+            encoder.train()(batch)
+        features = torch.cat([encoder.eval()(batch) for batch in training.images.split(256)])
+    return nn.Sequential(encoder, train(nn.Linear(features.shape[1], CLASSES), Part(features, training.labels), steps))
+
+
+def shifts(part, noises):
+    images, labels = part
+    for noise in noises:
+        yield f"noise {noise:g}", Part((images + noise * torch.randn_like(images)).clamp(0, 1), labels)
+    yield "faded", Part(0.3 + 0.4 * images, labels)
+    yield "blurred", Part(functional.avg_pool2d(images, 3, 1, 1), labels)
+    # The images are as before, and only the classes' shares change. Matching the source can only do harm here.
+    yield "mostly tops", part.take(torch.isin(labels, torch.tensor([0, 2, 4, 6])) | (torch.rand(len(labels)) < 0.15))
+
+
+def judge(shift, adaptation, labels):
+    truth, pair = labels.numpy()[adaptation.held_out], (adaptation.before, adaptation.after)
+    comparison = cf.Audit.compare(*pair, seed=0)
+    while comparison.better is None and comparison.labelled < MOST_LABELS:
+        rows = comparison.next(5)
+        comparison.record(rows, truth[rows])  # here a person would label them
+    errors, is_rare = [said != truth for said in pair], truth == RARE_CLASS
+    rare = tuple(wrong[is_rare].mean() if is_rare.any() else np.nan for wrong in errors)
+    return Result(shift, adaptation, comparison, tuple(wrong.mean() for wrong in errors), rare)
+
+
+def experiment(train_file, test_file, seed, options):
+    torch.manual_seed(seed)
+    known = shuffled(train_file)
+    cut = min(SOURCE_ROWS, len(known.labels) // 3)
+    build = {"small": small_network, "resnet18": resnet18}[options.model]
+    model = build(known.take(slice(cut, None)), 10 * options.steps)
+    for shift, target in shifts(shuffled(test_file).take(slice(TARGET_ROWS)), options.noise):
+        for method in METHODS:
+            adaptation = adapt(model, known.images[:cut], target.images, method=method, steps=options.steps, seed=seed)
+            yield judge(shift, adaptation, target.labels)
+
+
+def table_line(result):
+    adaptation, comparison = result.adaptation, result.comparison
+    pairs = (adaptation.mmd_before, adaptation.mmd_after), result.errors, result.rare_errors
+    mmd, errors, rare = ("{:.2f} > {:.2f}".format(*pair) for pair in pairs)
+    audit = f"{comparison.better or 'open':7}{comparison.labelled:4}"
+    return f"{result.shift:12} {adaptation.method:11} {mmd}  {adaptation.verdict:10} {audit}  {errors}  {rare}"
+
+
+def print_summary(results):
+    clear = [result for result in results if abs(result.errors[1] - result.errors[0]) >= 0.02]
+    if not clear:
+        return
+    gained = np.array([result.errors[1] < result.errors[0] for result in clear])
+    hints = np.array([result.adaptation.verdict for result in clear]) == np.where(gained, "closer", "further")
+    audits = np.array([result.comparison.better for result in clear]) == np.where(gained, "after", "before")
+    print(f"\nThe error changed by 0.02 or more in {len(clear)} of {len(results)} runs.")
+    for name, own in (("fell", gained), ("rose", ~gained)):
+        if own.any():
+            labels = np.median(
+                [result.comparison.labelled for result, chosen in zip(clear, own, strict=True) if chosen]
+            )
+            print(
+                f"It {name} in {own.sum()}. The verdict said so in {hints[own].sum()}, and the audit in "
+                f"{audits[own].sum()}, from a median of {labels:g} labels."
+            )
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--model", choices=["small", "resnet18"], default="small")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--noise", type=float, nargs="+", default=[0, 0.2, 0.4, 0.6], help="pixel standard deviations")
-    parser.add_argument("--max-risk", type=float, default=0.4, help="the highest acceptable error rate")
     parser.add_argument("--steps", type=int, default=100, help="of each adaptation; training takes ten times as many")
-    parser.add_argument("--draws", type=int, default=1000, help="from the posterior, for each certificate")
+    for ignored in ("--max-risk", "--draws"):  # older scripts may pass these
+        parser.add_argument(ignored, help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     try:
         files = load(options.folder, "train"), load(options.folder, "t10k")
     except (OSError, EOFError, ValueError) as error:
         parser.error(str(error))
 
-    print("The RKHS norm is fitted, so the label-free intervals are estimates with no confidence level.")
     results = []
     for seed in options.seeds:
-        print(f"\nSeed {seed}")
         print(
-            "noise  model       radius   norm  label-free    decision           audit          risk  rare risk  "
-            "rare distortion"
+            f"\nSeed {seed}\n{'shift':12} {'method':11} {'MMD':12} {'verdict':10} better, labels  true error  of sneakers"
         )
         for result in experiment(*files, seed, options):
             print(table_line(result), flush=True)

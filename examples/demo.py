@@ -1,7 +1,9 @@
-"""How often will a digit classifier be wrong on noisier images, before any of them has a label?
+"""The whole loop on a digit classifier: the images grow noisy, an estimate notices, and a few labels decide.
 
-Prints an interval for the error rate at each level of noise, beside the truth, and saves demo.png.
+Prints each step beside the truth, and saves demo.png.
 """
+
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,9 +13,16 @@ from sklearn.linear_model import LogisticRegression
 import credal_fast as cf
 
 NOISE_LEVELS = (0, 1, 2, 3, 4, 6, 8, 12)  # standard deviations, on pixels from 0 to 16
-MAX_RISK = 0.25
-LABELS = 60
+MAX_RISK = 0.2
 VERDICTS = {"within_tolerance": "within", "exceeds_tolerance": "exceeds", "undetermined": "undetermined"}
+
+
+class Step(NamedTuple):
+    noise: int
+    pvalue: float
+    assessment: cf.Assessment
+    audit: cf.Audit
+    truth: float
 
 
 def run_steps():
@@ -21,42 +30,45 @@ def run_steps():
     images, digits = load_digits(return_X_y=True)
     train, source, target = np.split(rng.permutation(len(images)), [500, 1200])
     model = LogisticRegression(max_iter=2000).fit(images[train], digits[train])
-    losses = model.predict(images[source]) != digits[source]
-    source_confidence = model.predict_proba(images[source]).max(axis=1)
     print(
-        f"A classifier trained on {len(train)} digits is wrong on {losses.mean():.1%} of {len(source)} others, the "
-        f"source.\nThe target is {len(target)} more, with growing noise. Is its error rate at most {MAX_RISK:.0%}?\n"
+        f"A classifier of digits is wrong on {1 - model.score(images[source], digits[source]):.1%} of {len(source)} "
+        f"images that it has not seen.\n{len(target)} more arrive without labels, ever noisier. "
+        f"Is its error rate on them at most {MAX_RISK:.0%}?\n"
     )
-
     noise = rng.normal(size=images[target].shape)
     for level in NOISE_LEVELS:
-        shifted = np.clip(images[target] + level * noise, 0, 16)
-        errors = model.predict(shifted) != digits[target]
-        options = {
-            "confidence": (source_confidence, model.predict_proba(shifted).max(axis=1)),
-            "standardize": False,  # pixels share one unit
-            "max_risk": MAX_RISK,
-        }
-        label_free = cf.certify(images[source], shifted, losses, **options)
-        few_labels = np.where(np.arange(len(target)) < LABELS, errors, np.nan)  # the rows are in random order
-        audited = cf.certify(images[source], shifted, losses, target_losses=few_labels, **options)
-        yield level, errors.mean(), label_free, audited
+        pair = images[source], np.clip(images[target] + level * noise, 0, 16)
+        pvalue = cf.mmd_test(*pair, seed=0).pvalue
+        probabilities = [model.predict_proba(own) for own in pair]
+        assessment = cf.assess(*pair, labels=digits[source], probabilities=probabilities, max_risk=MAX_RISK)
+
+        errors = model.predict(pair[1]) != digits[target]  # unknown in real life, but for the rows that you label
+        audit = cf.Audit(assessment, max_risk=MAX_RISK, seed=0)
+        while audit.decision == "undetermined":
+            rows = audit.next(5)
+            audit.record(rows, errors[rows])
+        yield Step(level, pvalue, assessment, audit, errors.mean())
 
 
-def cell(result, risk):
-    mark = " " if result.lower <= risk <= result.upper else "!"
-    return f"[{result.lower:.2f}, {result.upper:.2f}]{mark} {VERDICTS[result.decision]:12}"
+def line(step):
+    error, audit = step.assessment.metrics["error"], step.audit
+    return (
+        f"{step.noise:5}  {step.pvalue:7.3f}  {error.estimate:.2f} [{error.lower:.2f}, {error.upper:.2f}] "
+        f"{VERDICTS[step.assessment.decision]:12}  {audit.labelled:6} [{audit.lower:.2f}, {audit.upper:.2f}] "
+        f"{VERDICTS[audit.decision]:8}  {step.truth:.2f}"
+    )
 
 
-def plot(levels, risks, label_free, audited):
+def plot(steps):
     figure, ax = plt.subplots(figsize=(8, 4.5), layout="constrained")
-    lower, upper = zip(*((result.lower, result.upper) for result in label_free), strict=True)
-    ax.fill_between(levels, lower, upper, alpha=0.25, label="no target labels (estimated)")
-    lower, upper = zip(*((result.lower, result.upper) for result in audited), strict=True)
-    ax.vlines(levels, lower, upper, color="tab:green", linewidth=3, label=f"{LABELS} target labels (95%)")
-    ax.plot(levels, risks, "o-", color="black", label="true error rate")
+    errors = [step.assessment.metrics["error"] for step in steps]
+    ax.fill_between(NOISE_LEVELS, [e.lower for e in errors], [e.upper for e in errors], alpha=0.2)
+    ax.plot(NOISE_LEVELS, [e.estimate for e in errors], label="estimate and range, with no labels")
+    lower, upper = zip(*((step.audit.lower, step.audit.upper) for step in steps), strict=True)
+    ax.vlines(NOISE_LEVELS, lower, upper, color="tab:green", linewidth=3, label="audit, once it had decided (95%)")
+    ax.plot(NOISE_LEVELS, [step.truth for step in steps], "o", color="black", label="true error rate")
     ax.axhline(MAX_RISK, color="tab:red", linestyle="--", label="tolerance")
-    ax.set(xlabel="noise added to each pixel (of 16)", ylabel="error rate on the target", ylim=(0, 1))
+    ax.set(xlabel="noise added to each pixel (of 16)", ylabel="error rate", ylim=(0, 1))
     ax.set_title("A digit classifier under growing noise")
     ax.legend(loc="upper left")
     figure.savefig("demo.png", dpi=120)
@@ -64,23 +76,15 @@ def plot(levels, risks, label_free, audited):
 
 def main():
     steps = []
-    for level, risk, label_free, audited in run_steps():
+    for step in run_steps():
         if not steps:
-            print(f"{'':25}{'no target labels':38}with {LABELS} target labels")
-            print(f"noise    MMD  true risk  {'interval      decision      warnings':38}interval      decision")
-        cells = f"{cell(label_free, risk)}  {len(label_free.warnings):<8}  {cell(audited, risk)}"
-        print(f"{level:5} {label_free.mmd:6.3f} {risk:10.3f}  {cells.rstrip()}")
-        steps.append((level, risk, label_free, audited))
-
-    held = sum(result.lower <= risk <= result.upper for _, risk, result, _ in steps)
-    print(
-        f"\nWithout labels the interval held in {held} of {len(steps)} steps (! marks a miss). It is an estimate: it "
-        "widens as the\ntarget moves, but can only guess at images unlike any in the source. Where it is undetermined "
-        "or warns,\na few labels give an interval that assumes nothing about the shift."
-    )
-    level, _, result, _ = steps[-1]
-    print(f"\nThe full result at noise {level}:\n{result}")
-    plot(*zip(*steps, strict=True))
+            print(f"{'':7}{'1. shift':9}{'2. estimate, with no labels':32}{'3. audit':20}4. decision")
+            print(f"noise  p-value  {'error and range':32}labels interval{'':15}truth")
+        print(line(step))
+        steps.append(step)
+    print("\nThe estimate needs no labels, and can be wrong. The audit holds 95 times in 100, whatever the shift.")
+    print(f"\nIn full, at noise {steps[-1].noise}:\n\n{steps[-1].assessment}\n\n{steps[-1].audit}")
+    plot(steps)
     print("\nSaved demo.png")
 
 

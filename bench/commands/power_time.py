@@ -28,13 +28,13 @@ Draw = Callable[[np.random.Generator, int], tuple[Array, Array]]
 def normal(random: np.random.Generator, rows: int) -> tuple[Array, Array]:
     """16 columns, one of which has moved."""
     x, y = random.standard_normal((2, rows, 16), np.float32)
-    y[:, 0] += 5.5 / math.sqrt(rows)
+    y[:, 0] += 5 / math.sqrt(rows)
     return x, y
 
 
 def dimmed(pixels: Array, random: np.random.Generator, rows: int) -> tuple[Array, Array]:
     x, y = np.split(pixels[random.permutation(len(pixels))[: 2 * rows]] / np.float32(255), 2)
-    return x, y * np.float32(1 - 1.9 / math.sqrt(rows))
+    return x, y * np.float32(1 - 1.4 / math.sqrt(rows))
 
 
 def ours(x: Array, y: Array, sigma: float, seed: int, **options: object) -> bool:

@@ -75,6 +75,21 @@ def certify(width: int, rows: int) -> Contest:
     return in_exact_mmds(partial(cf.certify, x, y, losses, **OPTIONS), x, y, cf.Gaussian(sigma), verify=verify)
 
 
+def assess(rows: int) -> Contest:
+    x, y, _ = samples(rows, 64)
+    chances = [1 / (1 + np.exp(-3 * own[:, 0])) for own in (x, y)]
+    labels = np.random.default_rng(1).random(rows) < chances[0]
+
+    def verify(result: cf.Assessment) -> None:
+        assert (
+            result.metrics["error"].lower
+            < np.minimum(chances[1], 1 - chances[1]).mean()
+            < result.metrics["error"].upper
+        )
+
+    return Contest(partial(cf.assess, x, y, labels=labels, probabilities=chances, **OPTIONS), {}, verify=verify)
+
+
 def pairless(kernel: cf.Kernel, width: int, rows: int) -> Contest:
     x, y, _ = samples(rows, width)
     tenth = partial(mmd2, x[: rows // 10], y[: rows // 10], kernel=kernel)
@@ -104,6 +119,7 @@ ROWS = [
     Row("MMD-FUSE, {rows:,} x 32", partial(test, "fuse", _NORMAL), 10_000, 1 / 40, **_LINEAR),
     Row("Default certify, {rows:,} x 32", partial(certify, 32), 10_000, 1 / 8, **_LINEAR),
     Row("Default certify, {rows:,} x 64", partial(certify, 64), 10**6, memory=2e9, **_LINEAR),
+    Row("assess, {rows:,} x 64", assess, 100_000, memory=1e9, **_LINEAR),
     Row("Linear kernel, {rows:,} x 64", partial(pairless, cf.Linear(), 64), 10**6, None, **_LINEAR),
     Row("Energy kernel, {rows:,} x 1", partial(pairless, cf.Energy(), 1), 10**6, None, **_LINEAR),
     Row("Laplacian kernel, {rows:,} x 1", partial(pairless, cf.Laplacian(1.0), 1), 10**6, None, **_LINEAR),

@@ -21,6 +21,7 @@ from credal_fast._tables.samples import Columns
 LEAST_SOURCE_ROWS = 20
 # Parts disagree if they span this many sampling margins, and this share of the risk.
 _DISAGREEING_MARGINS, _DISAGREEING_SHARE = 3.0, 0.5
+_BACKWARD_AUC = 0.45
 
 
 def as_max_risk(value: object, task: ModelTask) -> float | None:
@@ -95,6 +96,12 @@ def _doubts(found: BatchEstimate, name: str) -> Iterator[Message]:
             "perfect_source",
             "The model makes no error on the source, so nothing shows what its errors look like. If it was trained "
             "on those rows, use rows that it has not seen.",
+        )
+    if "auc" in found.metrics and found.metrics["auc"].source < _BACKWARD_AUC:
+        yield Message(
+            "worse_than_chance",
+            "On the source the model does worse than chance. Check that the `probabilities` are in the order of the "
+            "`classes`; a single one is that of the last class.",
         )
     for metric, value in found.metrics.items():
         if math.isnan(value.source) or math.isnan(value.estimate):

@@ -124,8 +124,7 @@ def run(args: argparse.Namespace) -> Report:
 
 def _check_flags(args: argparse.Namespace) -> None:
     """Before any file is read."""
-    if args.check and args.max_risk is None:
-        raise ValueError("--check needs --max-risk, the risk to check against")
+    options.require_max_risk(args.check, args.max_risk)
     if args.check and args.max_risk == args.loss_range[1]:
         args.console.note(f"--check can never find the risk too high: no loss exceeds --max-risk {args.max_risk:g}")
     if args.allow_estimated and not args.check:

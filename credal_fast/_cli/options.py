@@ -48,12 +48,17 @@ _separator = _checked(
 
 
 def add_files(
-    parser: argparse.ArgumentParser, first: str = "source", second: str = "target", missing: str = "error"
+    parser: argparse.ArgumentParser,
+    first: str = "source",
+    second: str = "target",
+    missing: str = "error",
+    optional: bool = False,
 ) -> None:
     """Two files, found as `args.source` and `args.target` whatever the help calls them, and how to read them."""
     formats = f"{FORMATS}; FILE:NAME picks an array or sheet; - is stdin"
-    parser.add_argument("source", metavar=first.upper(), type=Input, help=formats)
-    parser.add_argument("target", metavar=second.upper(), type=Input, help="in any of those formats")
+    files: dict[str, Any] = {"type": Input, "nargs": "?" if optional else None}
+    parser.add_argument("source", metavar=first.upper(), **files, help=formats)
+    parser.add_argument("target", metavar=second.upper(), **files, help="in any of those formats")
     group = parser.add_argument_group("reading the files")
     lists: dict[str, Any] = {"action": "append", "default": [], "metavar": "LIST"}
     group.add_argument("--columns", **lists, help="use only these: names, positions from 0, or ranges, as in age,3,5-9")
@@ -102,11 +107,20 @@ def add_kernel(
         "--kernel", choices=names, default="gaussian", metavar="NAME", help=f"{', '.join(names)} (default: gaussian)"
     )
     group.add_argument("--sigma", type=positive, help="the bandwidth (default: the median distance)")
-    group.add_argument(
+    add_standardize(group, standardize_default, standardize_over)
+
+
+def add_standardize(parser: argparse._ActionsContainer, default: str, over: str = "the first file") -> None:
+    parser.add_argument(
         "--standardize",
         action=argparse.BooleanOptionalAction,
-        help=f"divide each column by its spread in {standardize_over} (default: {standardize_default})",
+        help=f"divide each column by its spread in {over} (default: {default})",
     )
+
+
+def require_max_risk(check: bool, max_risk: float | None) -> None:
+    if check and max_risk is None:
+        raise ValueError("--check needs --max-risk, the risk to check against")
 
 
 def add_computation(parser: argparse.ArgumentParser) -> None:

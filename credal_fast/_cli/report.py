@@ -82,3 +82,10 @@ def kernel_entry(kernel: dict[str, Any], name: str, args: argparse.Namespace) ->
 
 def columns_entry(samples: Samples) -> tuple[str, str]:
     return "Columns", f"{len(samples.names):,}: {listing(samples.names, 16)}"
+
+
+def verdict(decision: str | None, subject: str, max_risk: float | None) -> tuple[str, bool]:
+    """A report's `failure` and `undetermined`."""
+    if decision == "undetermined":
+        return f"{subject} may lie on either side of {max_risk:g}", True
+    return f"{subject} is above {max_risk:g}" if decision == "exceeds_tolerance" else "", False

@@ -25,6 +25,10 @@ TEMPLATES = {
 """By a message's kind, for advice that differs on the command line."""
 
 
+# The library's arguments that a flag names in the singular.
+_COLUMNS = {"labels": "label", "predictions": "prediction", "probabilities": "probability"}
+
+
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -33,7 +37,7 @@ def worded(message: str, flags: Container[str]) -> str:
     """`flags` has the names of the arguments that this command has a flag for."""
 
     def spell(argument: Argument) -> str:
-        name, value = argument.name, argument.value
+        name, value = _COLUMNS.get(argument.name, argument.name), argument.value
         if name in SAMPLES:
             return SAMPLES[name]
         if name not in flags:

@@ -123,11 +123,11 @@ def _factorized(kind: Literal["text", "category"], column: Any) -> Cells:
     import pandas as pd
 
     codes, distinct = pd.factorize(column, use_na_sentinel=True)
-    levels = [*map(_level, distinct.tolist()), *([None] if (codes < 0).any() else [])]
+    levels = [*map(level_of, distinct.tolist()), *([None] if (codes < 0).any() else [])]
     return Cells(kind, np.where(codes < 0, len(levels) - 1, codes), levels)
 
 
-def _level(value: object) -> Level:
+def level_of(value: object) -> Level:
     if isinstance(value, (float, np.floating)):  # float32 first, so that 0.1 is one level in either type
         return (
             str(int(value))

@@ -8,10 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests import oracle
-from tests.bounds.paper.models import UNIT
-
-QUICK = ["--seeds", "0", "--steps", "8", "--draws", "20"]
+QUICK = ["--seeds", "0", "--steps", "8"]
 
 
 @pytest.fixture(scope="module")
@@ -36,59 +33,16 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_an_undetermined_model_is_adapted_and_certified_again(example, folder, capsys):
-    results = example.main([str(folder), *QUICK, "--noise", "0", "0.3", "--max-risk", "0.2"])
-    assert [result.model for result in results] == 2 * ["frozen", "statistics", "entropy", "mmd"]
-    clean, noisy = results[0], results[4]
-    assert clean.risk < 0.1 < noisy.risk
-    assert clean.certificate.radius < noisy.certificate.radius
-    assert clean.rare.distortion < noisy.rare.distortion
-    assert noisy.audit.lower < noisy.risk < noisy.audit.upper
-    assert len({result.certificate.radius for result in results[4:]}) == 1  # the kernel stays frozen
-    assert len({result.rare.distortion for result in results[4:]}) == 4
+def test_each_shift_is_adapted_to_and_judged(example, folder, capsys):
+    results = {(r.shift, r.adaptation.method): r for r in example.main([str(folder), *QUICK, "--noise", "0"])}
+    assert len(results) == 12
+    clean, faded = results["noise 0", "statistics"], results["faded", "statistics"]
+    assert clean.errors[0] < 0.1
+    assert clean.adaptation.mmd_before < faded.adaptation.mmd_before
+    assert faded.adaptation.verdict == "closer"
+    for result in results.values():
+        assert result.comparison.lower - 1e-9 <= result.errors[1] - result.errors[0] <= result.comparison.upper + 1e-9
     assert capsys.readouterr().out.count("entropy") == 4
-
-
-def test_a_model_within_tolerance_is_left_alone(example, folder):
-    (result,) = example.main([str(folder), *QUICK, "--noise", "0", "--max-risk", "1"])
-    assert (result.model, result.certificate.decision) == ("frozen", "within_tolerance")
-
-
-def test_the_prior_and_the_adapted_encoders_ignore_the_certified_rows(example, folder, monkeypatch):
-    split, train_posterior, adapt = example.split, example.train_posterior, example.adapt
-
-    def run(scramble):
-        seen = []
-
-        def scrambled_split(part, first, second):
-            one, two = split(part, first, second)
-            return one, example.Part(1 - two.images, two.labels.flip(0)) if scramble else two
-
-        def recording_posterior(features, labels, prior_mean, steps):
-            seen.append(prior_mean)
-            return train_posterior(features, labels, prior_mean, steps)
-
-        def recording_adapt(*arguments):
-            encoder = adapt(*arguments)
-            seen.extend(encoder.state_dict().values())
-            return encoder
-
-        monkeypatch.setattr(example, "split", scrambled_split)
-        monkeypatch.setattr(example, "train_posterior", recording_posterior)
-        monkeypatch.setattr(example, "adapt", recording_adapt)
-        results = example.main([str(folder), *QUICK, "--noise", "0.3", "--max-risk", "0.6"])
-        assert len(results) == 4
-        return seen, results[0].certificate.source_risk
-
-    (plain, plain_risk), (scrambled, scrambled_risk) = run(False), run(True)
-    assert scrambled_risk > plain_risk + 0.5
-    assert all(a.equal(b) for a, b in zip(plain, scrambled, strict=True))
-
-
-def test_the_dense_mmd_is_the_unbiased_estimate(example):
-    x, y = np.random.default_rng(1).normal(size=(2, 9, 3))
-    value = example.differentiable_mmd2(torch.tensor(x), torch.tensor(y[:6]), 1.0).item()
-    assert value == pytest.approx(oracle.mmd2(UNIT, x, y[:6]), abs=1e-12)
 
 
 def test_a_wrong_folder_or_file_is_named(example, folder, capsys):

@@ -12,10 +12,10 @@ def test_the_demo_prints_what_happened_and_saves_a_plot(tmp_path, monkeypatch, c
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "demo.py"), run_name="__main__")
     plt.close("all")
     output = capsys.readouterr().out
-    steps = re.findall(r"^ *\d+ +(\S+) +(\S+) +\[(\S+), (\S+)\]([ !]) (\w+)", output, re.MULTILINE)
+    steps = re.findall(r"^ *\d+ +(\S+) +(\S+) \[.*?\] \w+ +(\d+) \[.*?\] (\w+) +(\S+)$", output, re.MULTILINE)
     assert len(steps) == 8
-    assert [step[0] for step in steps] == sorted(step[0] for step in steps)
-    assert (steps[0][5], steps[-1][5]) == ("within", "undetermined")
-    assert steps[-1][4] == "!"  # the README cites this miss
-    assert f"held in {sum(step[4] == ' ' for step in steps)} of 8" in output
+    assert float(steps[0][0]) > 0.05 > float(steps[-1][0])
+    assert float(steps[0][1]) < 0.1 < 0.3 < float(steps[-1][1])
+    assert [step[3] for step in steps] == ["within" if float(step[4]) <= 0.2 else "exceeds" for step in steps]
+    assert max(int(steps[0][2]), int(steps[-1][2])) <= 50
     assert plt.imread(tmp_path / "demo.png").std() > 0

@@ -62,7 +62,7 @@ class ConfidenceSequence:
 
 
 class _BetOnLower:
-    """For each cell, the bet against a mean at or above its lower edge. `wealth` is the logarithm of what it is worth."""
+    """For each cell, the bet against a mean at or above its lower edge. `wealth` is the logarithm of its worth."""
 
     def __init__(self, rows: int, edges: Array, masses: Array, chances: Array, stakes: Array) -> None:
         self.wealth = np.log(stakes)

@@ -1,7 +1,7 @@
 """`Audit.compare`: an audit of the rows on which two models disagree.
 
-On D such rows of N, a row's loss is D / N if only `after` is wrong, -D / N if only `before` is, and 0 if both are. Their
-mean is the change in the error rate of the whole batch.
+On D such rows of N, a row's loss is D / N if only `after` is wrong, -D / N if only `before` is, and 0 if both are.
+Their mean is the change in the error rate of the whole batch.
 """
 
 from __future__ import annotations

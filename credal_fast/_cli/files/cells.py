@@ -160,12 +160,18 @@ def typed_numbers(column: Any) -> Array:
     return values
 
 
+def raw_cells(table: Table, column: int, rows: Sequence[int] | None = None) -> Any:
+    """A column as the file has it, in an Arrow array: all of it, or these rows."""
+    picks = None if rows is None else np.asarray(rows, np.int64)
+    if column not in table.cells and not table.read_cells:
+        return pa.array(table.column(column)[slice(None) if picks is None else picks].tolist())
+    cells = table.cells[column] if column in table.cells or not table.read_cells else table.read_cells(column)
+    return cells if picks is None else cells.take(picks)
+
+
 def text_of(table: Table, column: int) -> Any:
     """A column as an Arrow dictionary array. One value is one text in every format: 1.0 is 1, and TRUE is true."""
-    if column in table.cells:
-        cells = table.cells[column]
-    else:
-        cells = table.read_cells(column) if table.read_cells else pa.array(table.column(column).tolist())
+    cells = raw_cells(table, column)
     if pa.types.is_floating(cells.type):  # Arrow would write a large whole number as 1e+15
         values = typed_numbers(cells)
         whole = (values == np.floor(values)) & (np.abs(values, dtype=float) < 2.0**63)

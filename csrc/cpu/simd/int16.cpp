@@ -42,11 +42,7 @@ ExpansionError expansion_error(std::int64_t, int) {
   return error;
 }
 
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 constexpr int kNarrowest = 16;
-#else
-constexpr int kNarrowest = 16;
-#endif
 
 extern const Arithmetic<float> kTable = {
     CF_NAME(CF_ISA), 2, kNarrowest, expansion_error, pack_int16_rows, pack_int16_columns, expand<Int16Product>};

@@ -1,0 +1,91 @@
+"""The flags that name a model's labels and outputs among the columns, and those values as the library takes them."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array
+from credal_fast._assess.task import CLASS_METRICS, NUMBER_METRICS
+from credal_fast._cli.files.table import key
+from credal_fast._cli.files.vectors import VectorSource
+from credal_fast._tables.frames import level_of
+
+
+def add_arguments(parser: argparse.ArgumentParser, label: str) -> None:
+    """`label` is the help of that flag."""
+    group = parser.add_argument_group("the model; a column named here is never a feature")
+    group.add_argument("--label", metavar="COL", help=label)
+    group.add_argument("--prediction", metavar="COL", help="the model's class or number, in both files")
+    group.add_argument(
+        "--probability",
+        metavar="COL",
+        help="its probability of the last of two classes; or a list of columns, one for each class",
+    )
+    group.add_argument(
+        "--classes", type=_items, metavar="LIST", help="in the order of the probabilities (default: the sorted labels)"
+    )
+    group.add_argument(
+        "--metrics",
+        type=lambda text: _items(text.lower()),
+        metavar="LIST",
+        help=f"of {', '.join(CLASS_METRICS)}; or of {', '.join(NUMBER_METRICS)} (default: all that apply)",
+    )
+
+
+def outputs(args: argparse.Namespace) -> dict[str, VectorSource]:
+    wanted = {
+        "prediction": VectorSource("--prediction", column=args.prediction, allow_text=True),
+        "probability": VectorSource("--probability", column=args.probability, allow_several=True),
+    }
+    return {name: where for name, where in wanted.items() if where.column is not None}
+
+
+def label(args: argparse.Namespace, **allowed: bool) -> dict[str, VectorSource]:
+    where = VectorSource("--label", column=args.label, allow_text=True)._replace(**allowed)  # type: ignore[arg-type]
+    return {} if args.label is None else {"label": where}
+
+
+def alike(args: argparse.Namespace, *sides: Mapping[str, Array]) -> tuple[list[dict[str, Array]], list[Any] | None]:
+    """Each file's values, and the classes if the flags give their order. If any class is text, then all are."""
+    is_text = any(values.dtype == object for side in sides for values in side.values())
+
+    def converted(name: str, values: Array) -> Array:
+        if name == "probability":
+            return values.T
+        if name not in ("label", "prediction") or values.dtype == object or not is_text:
+            return values
+        return np.array([None if value != value else level_of(value) for value in values.tolist()], object)
+
+    found = [{name: converted(name, values) for name, values in side.items()} for side in sides]
+    if args.classes is not None:
+        return found, args.classes if is_text else [_number(name) for name in args.classes]
+    return found, _named_by_columns(args.probability, found[0].get("label"))
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _number(name: str) -> float:
+    try:
+        return float({"true": 1, "false": 0}.get(name.lower(), name))  # type: ignore[arg-type]
+    except ValueError:
+        raise ValueError(f"--classes has {name!r}, but the labels are numbers") from None
+
+
+def _named_by_columns(probability: str | None, labels: Array | None) -> list[Any] | None:
+    """The classes in the order of columns such as p_dog,p_cat, if each ends in the name of another one."""
+    if probability is None or labels is None or len(names := _items(probability)) < 2:
+        return None
+    classes = {own for own in labels.tolist() if own is not None and own == own}
+    if len(classes) != len(names):
+        return None
+    ends = {own: re.compile(rf"(?:^|\W){re.escape(key(level_of(own) or ''))}\W?$") for own in classes}
+    fitting = [[own for own, end in ends.items() if end.search(key(name))] for name in names]
+    order = [max(own, key=lambda name: len(str(name))) for own in fitting if own]
+    return order if set(order) == classes else None

@@ -1,0 +1,277 @@
+"""`Audit`: its guarantee, exactly where it can be summed and otherwise under hostile guesses, and its bookkeeping."""
+
+import itertools
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import credal_fast as cf
+from credal_fast._assess.audit import betting
+from credal_fast._assess.audit.budget import acceptance
+from credal_fast._assess.audit.plan import Prior
+
+RUNS = [60, pytest.param(1500, marks=pytest.mark.slow)]
+
+
+def guessed(row_risk, radius=0.0):
+    """An assessment that claims these chances of an error."""
+    mean = float(np.mean(row_risk))
+    unused = {"decision": None, "parts": {}, "drifted": False, "warnings": (), "max_risk": None, "delta": 0.05}
+    return cf.Assessment(
+        metrics={"error": cf.MetricEstimate(mean, mean, mean, mean)},
+        risk_metric="error",
+        row_risk=np.asarray(row_risk),
+        radius=radius,
+        classes=(0, 1),
+        rows={"source": 1500, "target": len(row_risk)},
+        **unused,
+    )
+
+
+def label(audit, losses, count):
+    rows = audit.next(count)
+    audit.record(rows, losses[rows])
+    return audit
+
+
+@pytest.mark.parametrize("prior", [Prior(), Prior(0.1, 0.01), Prior(0.9, 0.002)])
+@pytest.mark.parametrize(("rows", "budget"), [(30, 30), (40, 1), (300, 100), (5000, 60), (10**7, 400)])
+def test_a_budget_covers_every_number_of_errors_exactly(rows, budget, prior):
+    table, counts = acceptance(rows, budget, prior, 0.05), np.arange(budget + 1)
+    lower, upper = np.array([table.errors(k, k) for k in counts]).T
+    for errors in np.unique(np.clip([*(lower - 1), *(upper + 1)], 0, rows)):  # where coverage is least
+        missed = (errors < lower) | (errors > upper)
+        assert stats.hypergeom.pmf(counts[missed], rows, errors, budget).sum() <= 0.05
+
+
+@pytest.mark.parametrize("options", [{}, {"max_risk": 0.25}, {"budget": 4}])
+@pytest.mark.parametrize("losses", [(1, 1, 0, 0, 0), (0.9, 0.3, 0.3, 0, 0)])
+def test_coverage_summed_over_every_order_of_a_small_batch(monkeypatch, losses, options):
+    monkeypatch.setattr(betting, "_CELLS", 32)
+    risks, missed = guessed([0.02, 0.02, 0.4, 0.4, 0.4]), 0.0
+    for order in itertools.permutations(range(5)):
+        audit = cf.Audit(risks, delta=0.4, **options)
+        plan = audit._progress.plan
+        weights = plan.weights[plan.guess.strata][list(order)]
+        audit._progress.drawn, is_wrong = list(order[:4]), False
+        for row in order[:4]:
+            audit.record([row], [losses[row]])
+            is_wrong |= not audit.lower - 1e-12 <= np.mean(losses) <= audit.upper + 1e-12
+        missed += is_wrong * np.prod(weights / weights[::-1].cumsum()[::-1])
+    assert missed <= 0.4
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.01, 0.99)), min_size=2, max_size=12), st.floats(0, 1))
+def test_no_bet_on_the_true_cell_gains_on_average(rows, first):
+    losses, risks = np.array([(first, 0.5), *rows]).T
+    plan = cf.Audit(guessed(risks))._progress.plan
+    strata, chances, gains = plan.guess.strata, plan.weights[plan.guess.strata[1:]], []
+    for row in range(1, len(losses)):
+        sequence = betting.ConfidenceSequence(plan, 1e-9)
+        cell = max(np.searchsorted(sequence._edges, losses.mean()) - 1, 0)
+        wealths = []
+        for own in (0, row):
+            sequence.take(strata[own], losses[own], losses[own])
+            wealths.append([sequence._lower.wealth[cell], sequence._higher.wealth[::-1][cell]])
+        gains.append(np.exp(np.diff(wealths, axis=0)[0]))
+    assert (np.average(gains, axis=0, weights=chances) <= 1 + 1e-9).all()
+
+
+def test_rows_are_drawn_with_the_chances_that_the_bets_assume():
+    plan = cf.Audit(guessed([0.01, 0.01, 0.5, 0.5]))._progress.plan
+    weights = plan.weights[plan.guess.strata]
+    pairs = np.array([plan._replace(seed=seed).draw([], 2) for seed in range(3000)])
+    expected = weights[:, None] / weights.sum() * weights / (weights.sum() - weights[:, None])
+    others = ~np.eye(4, dtype=bool)
+    assert (
+        stats.chisquare(np.bincount(pairs @ [4, 1], minlength=16)[others.ravel()], 3000 * expected[others]).pvalue
+        > 0.001
+    )
+
+
+@pytest.mark.parametrize("runs", RUNS)
+@pytest.mark.parametrize("guess", ["too low", "reversed", "right"])
+def test_a_risk_just_above_the_tolerance_passes_rarely_when_correct_rows_return_first(guess, runs):
+    losses = (np.arange(2000) < 401).astype(float)
+    risks = {"too low": np.full(2000, 0.1), "reversed": 0.12 - 0.11 * losses, "right": 0.05 + 0.3 * losses}[guess]
+    wrong = 0
+    for seed in range(runs):
+        audit, decisions = cf.Audit(guessed(risks), max_risk=0.2, delta=0.1, seed=seed), set()
+        for _ in range(2 if runs < 100 else 6):
+            rows = audit.next(25)
+            for value in (0, 1):
+                audit.record(own := rows[losses[rows] == value], losses[own])
+                decisions.add(audit.decision)
+        wrong += "within_tolerance" in decisions
+    print(f"{guess}: {wrong / runs:.3f} at a level of 0.1")
+    assert wrong <= stats.binom.ppf(0.999, runs, 0.1)
+
+
+@pytest.mark.parametrize("runs", RUNS)
+@pytest.mark.parametrize("budget", [None, 40])
+def test_a_loss_with_rare_large_values_is_covered(budget, runs):
+    losses = np.where(np.arange(1000) < 30, 50.0, np.random.default_rng(0).uniform(2, 4, 1000))
+    audits = [
+        label(cf.Audit(1000, budget=budget, loss_range=(0, 50), delta=0.2, seed=s), losses, 40) for s in range(runs)
+    ]
+    assert sum(not own.lower <= losses.mean() <= own.upper for own in audits) <= stats.binom.ppf(0.999, runs, 0.2)
+    assert np.median([own.upper - own.lower for own in audits]) < 7
+
+
+def test_a_good_guess_narrows_the_interval_and_saves_labels():
+    random = np.random.default_rng(0)
+    risks = random.beta(0.5, 2.5, 1500)
+    losses, widths, labels = (random.random(1500) < risks).astype(float), [], []
+    for seed in range(20):
+        audit = cf.Audit(guessed(risks), budget=100, seed=seed)
+        audit.record(rows := audit.next(1000), losses[rows])
+        plain = cf.bounds.clopper_pearson(int(losses[rows].sum()), 100)
+        widths.append((audit.upper - audit.lower) / (plain.upper - plain.lower))
+        for batch in (guessed(risks), 1500):
+            audit = cf.Audit(batch, max_risk=losses.mean() + 0.12, seed=seed)
+            while audit.decision == "undetermined":
+                label(audit, losses, 2)
+            labels.append(audit.labelled)
+    assert np.median(widths) < 0.88
+    assert np.mean(labels[::2]) < 0.7 * np.mean(labels[1::2])
+
+
+@pytest.mark.parametrize("options", [{}, {"budget": 60}, {"budget": 60, "loss_range": (0, 2)}])
+def test_neither_batches_nor_order_nor_saving_change_the_result(tmp_path, options):
+    random = np.random.default_rng(0)
+    risks = guessed(random.random(500) / 2)
+    losses = (random.random(500) < 0.2).astype(float)
+    whole, parts = (cf.Audit(risks, max_risk=0.3, seed=1, **options) for _ in range(2))
+    label(whole, losses, 60)
+    for size in (1, 20, 39):
+        for rows in np.array_split(random.permutation(parts.next(size)), 3):
+            parts.record(rows, losses[rows])
+            assert parts.lower <= whole.lower < whole.upper <= parts.upper
+            parts.save(tmp_path / "audit")
+            parts = pickle.loads(pickle.dumps(cf.Audit.load(tmp_path / "audit")))
+    assert json.loads(json.dumps(parts.to_dict())) == whole.to_dict()
+    assert "60 of 500 rows" in str(parts)
+
+
+@pytest.mark.parametrize("budget", [None, 30])
+def test_all_rows_give_the_exact_mean(budget):
+    audit = label(cf.Audit(30, max_risk=0.1, budget=budget), (np.arange(30) < 3).astype(float), 99)
+    assert (audit.lower, audit.upper, audit.decision, audit.labelled) == (0.1, 0.1, "within_tolerance", 30)
+    assert len(audit.next(5)) == 0
+
+
+@pytest.mark.parametrize("budget", [None, 50])
+def test_a_row_that_is_given_up_counts_at_its_worst(budget):
+    ends = []
+    for loss in (0, 1, None):
+        audit = cf.Audit(1000, budget=budget, seed=0)
+        first, *rest = audit.next(50)
+        audit.record(rest, np.arange(49) % 3 == 0)
+        assert audit.pending.tolist() == [first]
+        audit.give_up(first) if loss is None else audit.record(first, loss)
+        ends.append((audit.lower, audit.upper))
+    assert ends[2] == pytest.approx((ends[0][0], ends[1][1]), abs=1e-3)
+    assert (audit.labelled, audit.decision) == (49, None)
+
+
+def test_a_bad_record_names_its_cause_and_changes_nothing():
+    audit = cf.Audit(100, seed=0)
+    a, b, c = audit.next(3).tolist()
+    audit.record([a], [1])
+    stranger, before = min({*range(4)} - {a, b, c}), audit.to_dict()
+    for rows, losses, cause in [
+        ([b, stranger], [0, 0], f"not drawn: {stranger}"),
+        ([b, a], [0, 1], f"recorded before: {a}"),
+        ([b, b], [0, 0], f"given twice: {b}"),
+        ([b, c], [0, 2], f"row {c} is 2, outside"),
+        ([b, c], [0, np.nan], "give it up"),
+        ([b, c], [0], "2 positions"),
+        ([0.5], [0], "whole numbers"),
+        ([True], [0], "whole numbers"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=cause):
+            audit.record(rows, losses)
+        assert audit.to_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("batch", "options"),
+    [
+        (0, {}),
+        ([1, 2], {}),
+        (True, {}),
+        (9, {"max_risk": 20}),
+        (9, {"budget": 0}),
+        (9, {"delta": 1}),
+        (9, {"loss_range": (1, 1)}),
+    ],
+)
+def test_bad_settings(batch, options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options), "batch")):
+        cf.Audit(batch, **options)
+
+
+def test_copies_that_save_to_one_file_lose_no_label(tmp_path):
+    audit, path = cf.Audit(10**12), tmp_path / "audit"
+    rows = audit.next(8)
+    audit.save(path)
+    copies = [cf.Audit.load(path) for _ in rows]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda copy, row: (copy.record(row, 1), copy.save(path)), copies, rows))
+    audit.record(rows[0], 0)
+    with pytest.raises(ValueError, match=f"other labels for rows {rows[0]}"):
+        audit.save(path)
+    assert cf.Audit.load(path).labelled == 8
+
+
+def test_a_damaged_or_newer_file_is_refused(tmp_path):
+    label(cf.Audit(50), np.zeros(50), 5).save(path := tmp_path / "audit")
+    data = json.loads(text := path.read_text())
+    for content, cause in [
+        (text[:-9], "damaged"),
+        (json.dumps(data | {"drawn": []}), "contradict"),
+        (json.dumps(data | {"format": 2}), "newer credal_fast"),
+    ]:
+        path.write_text(content)
+        with pytest.raises(ValueError, match=cause):
+            cf.Audit.load(path)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("budget", [None, 120])
+def test_a_comparison_labels_only_disagreements_and_finds_the_better_model(tmp_path, classes, budget):
+    random, names = np.random.default_rng(0), np.array(list("abcde"))
+    truth = names[random.integers(classes, size=3000)]
+    bad, good = (
+        np.where(random.random(3000) < p, names[random.integers(classes, size=3000)], truth) for p in (0.5, 0.1)
+    )
+    for before, after, better in ((bad, good, "after"), (good, bad, "before")):
+        audit = cf.Audit.compare(before, after, budget=budget, seed=0)
+        rows = audit.next(120)
+        assert (before[rows] != after[rows]).all()
+        with pytest.raises(ValueError, match="true classes"):
+            audit.record(rows, np.zeros(120))
+        with pytest.raises(ValueError, match="not drawn"):
+            audit.record(np.flatnonzero(before == after)[0], "a")
+        audit.record(rows, truth[rows])
+        audit.save(tmp_path / "audit")
+        audit = cf.Audit.load(tmp_path / "audit")
+        assert audit.better == better
+        assert audit.lower < np.mean(after != truth) - np.mean(before != truth) < audit.upper
+
+
+def test_models_that_agree_need_no_label():
+    audit = cf.Audit.compare([1, 2], [1.0, 2.0])
+    assert (audit.better, audit.lower, audit.upper, len(audit.next(5))) == ("neither", 0, 0, 0)
+
+
+def test_the_plot_ends_at_the_interval():
+    audit = label(cf.Audit(200, max_risk=0.5, seed=0), np.zeros(200), 20)
+    ax = audit.plot(pytest.importorskip("matplotlib.figure").Figure().subplots())
+    assert ax.collections[1].get_segments()[0].tolist() == [[20, audit.lower], [20, audit.upper]]

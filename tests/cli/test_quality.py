@@ -1,0 +1,117 @@
+"""`credal-fast assess` and `credal-fast audit`."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credal_fast as cf
+
+FILES = "source.csv target.csv --label outcome --probability p"
+
+
+@pytest.fixture
+def logs(cli):
+    random, frames = np.random.default_rng(0), []
+    for name, spread in (("source", 1.5), ("target", 1.0)):
+        x = random.normal(0, spread, 400).round(4)
+        frame = pd.DataFrame({"x": x, "plan": random.choice(["a", "b"], 400), "p": (1 / (1 + np.exp(-3 * x))).round(4)})
+        frame["said"] = np.where(frame.p > 0.5, "yes", "no")
+        frame["outcome"] = np.where(random.random(400) < frame.p, "yes", "no")
+        frame.drop(columns=[] if name == "source" else "outcome").to_csv(f"{name}.csv", index=False)
+        frames.append(frame)
+    return frames
+
+
+def filled(path, labels, count=None, **saving):
+    sheet = pd.read_csv(path, dtype=str)
+    sheet[sheet.columns[1]] = pd.Series(np.asarray(labels, object)[sheet["row"].astype(int)][:count])
+    sheet.to_csv(path, index=False, **saving)
+    return sheet["row"].astype(int).to_numpy()
+
+
+def test_assess_gives_the_librarys_result(cli, logs):
+    source, target = logs
+    features = source[["x", "plan"]], target[["x", "plan"]]
+    expected = cf.assess(*features, labels=source.outcome, probabilities=(source.p, target.p))
+    data = cli(f"assess {FILES} --prediction said --json --plot a.svg").data
+    assert data["metrics"]["f1"] == pytest.approx(expected.to_dict()["metrics"]["f1"])
+    assert "<svg" in Path("a.svg").read_text()
+    statuses = [
+        cli(f"assess {FILES} --check --max-risk {r}").status for r in (0.9, 0.01, data["metrics"]["error"]["estimate"])
+    ]
+    assert statuses == [0, 3, 4]
+
+
+def test_probabilities_go_by_the_names_of_their_columns(cli, logs):
+    for name, frame in zip(("s", "t"), logs, strict=True):
+        frame.assign(p_yes=frame.p, p_no=1 - frame.p).drop(columns="p").to_csv(f"{name}.csv", index=False)
+    error = cli("assess s.csv t.csv --label outcome --probability p_yes,p_no --json").data["metrics"]["error"]
+    assert error["source"] == np.mean(logs[0].said != logs[0].outcome)
+    assert "--classes" in cli("assess s.csv t.csv --label outcome --probability p_no").out
+
+
+def test_assess_names_what_is_missing(cli, logs):
+    assert "--prediction or --probability" in cli("assess source.csv target.csv --label outcome").error
+    assert "--probability" in cli("assess source.csv target.csv --label outcome --prediction said --metrics auc").error
+
+
+def test_an_audit_runs_to_its_decision(cli, logs):
+    outcome, labels = cli(f"audit {FILES} --max-risk 0.4 --state a.state --check --json"), 0
+    while outcome.status == 4:
+        labels += len(filled(sheet := outcome.data["to_label"], logs[1].outcome.str.upper(), sep=";"))
+        outcome = cli(f"audit --state a.state --labelled {sheet} --check --json")
+    assert (outcome.status, outcome.data["labelled"], outcome.data["to_label"]) == (0, labels, None)
+    assert outcome.data["lower"] < np.mean(logs[1].said != logs[1].outcome) < outcome.data["upper"] <= 0.4
+    assert cf.Audit.load("a.state").upper == outcome.data["upper"]
+
+
+def test_a_sheet_may_come_back_in_parts_and_a_bad_one_changes_nothing(cli, logs):
+    assert "a.csv" in cli("audit target.csv --prediction said --budget 20 --state a --to-label a.csv").out
+    rows = filled("a.csv", logs[1].outcome, 5)
+    assert cli("audit --state a --labelled a.csv --json").data["labelled"] == 5
+    state, stranger = Path("a").read_bytes(), min(set(range(30)) - set(rows))
+    other = {"yes": "no", "no": "yes"}[logs[1].outcome[rows[0]]]
+    for line, cause in [
+        (f"{stranger},yes", "not drawn"),
+        (f"{rows[0]},{other}", "recorded before"),
+        (f"{rows[9]},yes", "given twice"),
+        (f"{rows[8]},yse", "'yse' is none of the classes"),
+    ]:
+        Path("b.csv").write_text(f"row,label\n{rows[9]},yes\n{line}\n")
+        assert cause in cli("audit --state a --labelled b.csv").error
+    assert "recorded before" in cli("audit --state a --labelled a.csv").error
+    assert "may hold labels" in cli("audit --state a --to-label a.csv").error
+    assert "--budget differs" in cli("audit --state a --budget 30").error
+    assert Path("a").read_bytes() == state
+    filled("a.csv", logs[1].outcome, 19)
+    data = cli(f"audit --state a --labelled a.csv --give-up {rows[19]} --json").data
+    assert (data["labelled"], data["given_up"], data["pending"]) == (19, 1, [])
+
+
+def test_a_batch_that_was_sorted_is_refused_and_its_labels_are_kept(cli, logs):
+    cli("audit target.csv --state a")
+    logs[1].drop(columns="outcome").sort_values("x").to_csv("target.csv", index=False)
+    filled("a-1.csv", np.zeros(400))
+    assert "no longer holds" in cli("audit --state a --labelled a-1.csv").error
+    assert cf.Audit.load("a").labelled == 25
+
+
+def test_a_regression_needs_a_range(cli, logs):
+    assert "--loss-range" in cli("audit target.csv --prediction x --state a").error
+    cli("audit target.csv --prediction x --state a --loss-range 0 5 --budget 400")
+    filled("a-1.csv", logs[1].x + 0.5)
+    assert cli("audit --state a --labelled a-1.csv --json").data["upper"] == pytest.approx(0.5)
+
+
+def test_text_stays_text_in_the_sheet(cli):
+    texts = ["=1+1", "+cmd|x", " @SUM(A1)", "-2+3", 'é, "so"\nit is']
+    pd.DataFrame({"=name": texts, "row": [-1.5, 2, 3, 4, 5]}).to_csv("t.csv", index=False)
+    cli("audit t.csv --state a")
+    with open("a-1.csv", encoding="utf-8-sig", newline="") as stream:
+        head, *lines = csv.reader(stream)
+    assert head == ["row", "loss", "'=name", "row (data)"]
+    assert [line[2] for line in sorted(lines)] == [*(f"'{text}" for text in texts[:4]), texts[4]]
+    assert sorted(lines)[0][3] == "-1.5"
