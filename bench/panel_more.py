@@ -27,6 +27,13 @@ def label_shifts(task: Task) -> Iterator[Pair]:
         yield task.pair(f"{name} classes", "label shift", x[keep], y[keep])
 
 
+def easier(task: Task) -> Pair:
+    x, y = task.pool
+    confidence = task.model.predict_proba(task.prepare.transform(x)).max(axis=1)
+    keep = confidence >= np.median(confidence)
+    return task.pair("most confident", "easier", x[keep], y[keep])
+
+
 def dirty(task: Task) -> Iterator[Pair]:
     x, y = task.pool
     yield task.pair("wild cells", "dirty", np.where(task.rng.random(x.shape) < 0.005, 9999, x), y)
@@ -68,8 +75,7 @@ def wide_pairs(seed: int, model: str) -> Iterator[Pair]:
         yield from tasks[-1].covariate_shifts()
     yield from dirty(tasks[1])
     for task in tasks:
-        yield from label_shifts(task)
-        yield task.control()
+        yield from (*label_shifts(task), easier(task), task.control())
 
 
 def bank_pairs(folder: Path, seed: int, model: str) -> Iterator[Pair]:
@@ -77,7 +83,7 @@ def bank_pairs(folder: Path, seed: int, model: str) -> Iterator[Pair]:
     rng, table = np.random.default_rng(seed), pd.read_csv(folder / "bank_marketing" / "bank-additional.csv", sep=";")
     x, y = pd.get_dummies(table.drop(columns="y")).to_numpy(float), (table["y"] == "yes").to_numpy()
     whole = Task("bank", x, y, rng, model)
-    yield from (*whole.covariate_shifts(), *label_shifts(whole), *dirty(whole), whole.control())
+    yield from (*whole.covariate_shifts(), *label_shifts(whole), *dirty(whole), easier(whole), whole.control())
     for name, seen in (
         ("high rates", table["euribor3m"] > 2),
         ("mobile", table["contact"] == "cellular"),

@@ -172,9 +172,7 @@ def main(arguments=None):
 
     results = []
     for seed in options.seeds:
-        print(
-            f"\nSeed {seed}\n{'shift':12} {'method':11} {'MMD':12} {'verdict':10} better, labels  true error  of sneakers"
-        )
+        print(f"\nSeed {seed}\n{'shift':12} {'method':11} {'MMD':12} verdict    audit        true error   sneakers")
         for result in experiment(*files, seed, options):
             print(table_line(result), flush=True)
             results.append(result)

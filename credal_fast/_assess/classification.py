@@ -1,6 +1,6 @@
 """A classifier's metrics without labels. docs/assess.md explains the parts, and how they were chosen.
 
-The error is the median of three estimates that fail in different ways. Each is the source's error plus the change in
+The error comes from three estimates that fail in different ways. Each is the source's error plus the change in
 something that needs no labels. Each row's chances of the classes are then tilted to that error, and give the other
 metrics.
 """
@@ -30,6 +30,7 @@ _MOST_SOURCE_ROWS = 20_000
 _LEAST_PROBABILITY = 1e-6
 # The challenger's scores lie near [0, 1], and the logistic function has slope 1/4.
 _SCORE_SCALE = 4.0
+_DOWNWARD_SHIFT = 0.25
 
 
 class _Rows(NamedTuple):
@@ -96,7 +97,8 @@ class ClassEstimator:
         parts = dict(
             zip(("challenger", "calibration", "transport"), np.clip(source + changes, 0, 1).tolist(), strict=True)
         )
-        error = float(np.median(list(parts.values())))
+        # Each part tends to miss a rise rather than to invent one, and the transport cost most often.
+        error = max(float(np.median(list(parts.values()))), (parts["challenger"] + parts["calibration"]) / 2)
 
         match = self._reweighter.toward(y, special.expit(signals[:, 1]), weight_job)
         called = np.bincount(outputs.predicted, minlength=self._count) / len(y)
@@ -115,8 +117,14 @@ class ClassEstimator:
         metrics = {}
         for name in self._task.metrics:
             guesses = [view[name] for view in (centre, weighted, relabelled)]
-            moves = [shift, *(abs(view[name] - centre[name]) for view in tilted if name not in ("error", "accuracy"))]
+            moves = [shift, *(abs(view[name] - centre[name]) for view in tilted)]
             metrics[name] = _ranged(self._source[name], guesses, angles[name], float(np.nanmax(moves)))
+        # A shift seldom helps a model more than its parts can see, so the error's range reaches less far down.
+        lower = max(_turned(min(error, parts["calibration"]), -angles["error"]) - _DOWNWARD_SHIFT * shift, 0.0)
+        upper = min(_turned(max(error, weighted["error"], relabelled["error"]), angles["error"]) + shift, 1.0)
+        metrics["error"] = MetricEstimate(source, error, lower, upper)
+        if "accuracy" in metrics:
+            metrics["accuracy"] = MetricEstimate(1 - source, 1 - error, 1 - upper, 1 - lower)
         noise = _turned(error, angles["error"]) - error
         return BatchEstimate(metrics, calibration.with_mean(logits, error), parts, noise, match.radius, match.drifted)
 

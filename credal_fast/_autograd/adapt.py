@@ -102,7 +102,7 @@ def adapt(
     if method != "statistics":
         meter = open_meter(progress)
         try:
-            copy.tune(target[used], objective, steps, rate, random, meter and meter.report)
+            copy.tune(target[used], objective, steps, rate, random, meter.report if meter else None)
         finally:
             if meter is not None:
                 meter.close(True)

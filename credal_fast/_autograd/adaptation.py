@@ -28,7 +28,7 @@ class Adaptation:
     mmd_before, mmd_after : float
         From the given model's features on the source to each model's own features on the target.
     verdict : "closer", "further" or "unchanged"
-        Whether the features have moved toward the source's. It is a hint: features can match while classes are mixed up.
+        Whether the features have moved toward the source's. A hint only: they can match with the classes mixed up.
     shares : dict
         For each class, its share of the predictions (on the source, before, after). The rarest class comes first.
     distortion : dict
@@ -71,7 +71,7 @@ class Adaptation:
             text = f"{source:.1%} of the source's predictions; {before:.1%} before, {after:.1%} after."
             lines.append(labelled(f"Class {label}", f"{text} Distortion: {first} before, {second} after."))
         differ = int((self.before != self.after).sum())
-        trust = f"Closer is not always better. The models disagree on {differ:,} rows; Audit.compare settles it with labels."
+        trust = f"Closer is not always better. Audit.compare decides, from some of the {differ:,} rows in dispute."
         return "\n".join([*lines, labelled("Trust", trust)])
 
 

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--next",
         type=options.whole(0),
         metavar="N",
-        help=f"draw N more rows (default: the whole budget, or {_ROWS_AT_ONCE} when none is waiting and nothing is decided)",
+        help=f"draw N more rows (default: the whole budget, or {_ROWS_AT_ONCE} whenever a decision needs more)",
     )
     group.add_argument(
         "--to-label",
@@ -113,7 +113,8 @@ def _start(args: argparse.Namespace, given: str | None) -> tuple[Audit, Table]:
         raise ValueError(f"there is no audit in {args.state}; to start one, name TARGET and leave out --labelled")
     batch = _read_batch(given, dialect := options.reading(args).dialect)
     subject: Any = batch.rows
-    task, said = None, {}
+    task = None
+    said: dict[str, Any] = {}
     if args.target is not None:
         subject, samples, said = assess.estimate(args)
         if samples.target.rows != batch.rows:
@@ -130,12 +131,15 @@ def _start(args: argparse.Namespace, given: str | None) -> tuple[Audit, Table]:
     if task is not None and task.classes is None and args.loss_range is None:
         raise ValueError("an audit of a regression needs --loss-range 0 HIGH, the largest that an error can be")
     audit = Audit(subject, seed=args.seed, **{n: getattr(args, n) for n in _SETTINGS if getattr(args, n) is not None})
-    predicted = task and task.outputs(said.get("prediction"), said.get("probability"), "target", batch.rows).predicted
+    predicted = None
+    if task is not None:
+        answers = task.outputs(said.get("prediction"), said.get("probability"), "target", batch.rows)
+        predicted = sheet.Predicted(answers.predicted.tolist(), None if task.classes is None else list(task.classes))
     audit._notes["command"] = {
         "file": os.path.abspath(os.path.expanduser(given)),
         "dialect": {name: getattr(dialect, name) for name in _DIALECT},
         "digest": sheet.digest(batch),
-        "predicted": task and [predicted.tolist(), task.classes and list(task.classes)],
+        "predicted": predicted,
     }
     return audit, batch
 
@@ -149,8 +153,8 @@ def _resume(args: argparse.Namespace, given: str | None) -> tuple[Audit, Table |
         value = getattr(args, name)
         if value is not None and stored[name] != (min(value, stored["rows"]) if name == "budget" else value):
             raise ValueError(
-                f"{flag(name)} differs from the audit in {args.state}, which has {stored[name]}; the guarantee needs it "
-                "fixed in advance, so leave it out, or start another audit with another --state"
+                f"{flag(name)} differs from the audit in {args.state}, which has {stored[name]}; the guarantee needs "
+                "it fixed in advance, so leave it out, or start another audit with another --state"
             )
     return audit, None if given is None else _stored_batch(args, audit, given)
 

@@ -73,7 +73,7 @@ def _items(text: str) -> list[str]:
 
 def _number(name: str) -> float:
     try:
-        return float({"true": 1, "false": 0}.get(name.lower(), name))  # type: ignore[arg-type]
+        return float({"true": 1, "false": 0}.get(name.lower(), name))
     except ValueError:
         raise ValueError(f"--classes has {name!r}, but the labels are numbers") from None
 

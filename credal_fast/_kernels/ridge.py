@@ -53,22 +53,28 @@ class Ridge:
         intercept, coefficients, norm, residuals = self.solve(values, penalty)
         return RidgeFit(penalty, float(intercept), coefficients, float(norm), residuals)
 
-    def solve(self, values: Array, penalty: float) -> tuple[Array, Array, Array, Array]:
-        """A `RidgeFit`'s intercept, coefficients, norm and residuals, for one function or for one in each row."""
+    def fits(self, values: Array, penalties: Sequence[float] = PENALTIES) -> list[RidgeFit]:
+        """From the largest penalty down."""
+        ordered = sorted(penalties, reverse=True)
+        parts = zip(ordered, *self.solve(values, np.array(ordered)[:, None]), strict=True)
+        return [RidgeFit(penalty, float(c), a, float(norm), residuals) for penalty, c, a, norm, residuals in parts]
+
+    def solve(self, values: Array, penalty: float | Array) -> tuple[Array, Array, Array, Array]:
+        """A `RidgeFit`'s intercept, coefficients, norm and residuals, or rows of them for rows of either argument."""
         inverse = 1 / (self._eigenvalues + penalty)
         mean = values.mean(axis=-1)
         rotated, solved_ones = (values - mean[..., None]) @ self._vectors, inverse * self._ones
-        total = float(self._ones @ solved_ones)
-        offset = (rotated @ solved_ones) / total
+        total = solved_ones @ self._ones
+        offset = (rotated * solved_ones).sum(axis=-1) / total
         solved = inverse * (rotated - offset[..., None] * self._ones)
         coefficients = solved @ self._vectors.T
         # The leave-one-out residual is a_i / (G_ii - (G1)_i² / 1'G1).
-        leverage = self._squares @ inverse - (self._vectors @ solved_ones) ** 2 / total
+        leverage = inverse @ self._squares.T - (solved_ones @ self._vectors.T) ** 2 / total[..., None]
         return mean + offset, coefficients, np.sqrt(solved**2 @ self._eigenvalues), coefficients / leverage
 
     def best_fit(self, values: Array, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
         """The fit with the least leave-one-out error; of equals, the one with the largest penalty."""
-        return min((self.fit(values, penalty) for penalty in sorted(penalties, reverse=True)), key=lambda f: f.error)
+        return min(self.fits(values, penalties), key=lambda fit: fit.error)
 
 
 def _decomposed(gram: Array) -> tuple[Array, Array]:

@@ -149,7 +149,7 @@ def fit_losses(terms: Terms, x: Array, losses: Array, job: Job, seed: int, *, sm
     if values.min() == values.max():
         return LossFit(centres, np.zeros(len(rows)), 0.0, SMALLEST_FITTED_NORM, SMALLEST_FITTED_NORM, 0.0)
     solver = ridge.Ridge(ridge.host_gram(terms, centres, job))
-    fits = [solver.fit(values, penalty) for penalty in sorted(ridge.PENALTIES, reverse=True)]
+    fits = solver.fits(values)
     best = min(fits, key=lambda fit: fit.error)
     chosen = next(fit for fit in fits if _as_good(fit, best)) if smoothest else best
     low, high = (

@@ -121,7 +121,8 @@ def test_a_loss_with_rare_large_values_is_covered(budget, runs):
         label(cf.Audit(1000, budget=budget, loss_range=(0, 50), delta=0.2, seed=s), losses, 40) for s in range(runs)
     ]
     assert sum(not own.lower <= losses.mean() <= own.upper for own in audits) <= stats.binom.ppf(0.999, runs, 0.2)
-    assert np.median([own.upper - own.lower for own in audits]) < 7
+    plain = cf.bounds.chernoff(losses.mean() / 50, 40, delta=0.2)
+    assert np.median([own.upper - own.lower for own in audits]) < 0.85 * 50 * (plain.upper - plain.lower)
 
 
 def test_a_good_guess_narrows_the_interval_and_saves_labels():

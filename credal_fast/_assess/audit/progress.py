@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-import numpy as np
-
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.audit.betting import ConfidenceSequence
 from credal_fast._assess.audit.budget import acceptance
@@ -75,7 +73,8 @@ class AuditProgress:
             ends.append((low + (high - low) * fewest / rows, low + (high - low) * (most + 1) / rows))
         if not counts or not {low, high}.issuperset(losses):
             ends.append(self._by_betting(count, plan.delta * (1 - _COUNTING_SHARE * counts)))
-        lower, upper = sorted(np.clip([max(own[0] for own in ends), min(own[1] for own in ends)], *certain).tolist())
+        inner = max(own[0] for own in ends), min(own[1] for own in ends)
+        lower, upper = sorted(min(max(end, certain[0]), certain[1]) for end in inner)
         return lower, upper
 
     def _by_betting(self, count: int, delta: float) -> tuple[float, float]:

@@ -40,17 +40,19 @@ class Imbalance(NamedTuple):
 
 def imbalance(terms: Terms, x: Array, y: Array, losses: Array, weights: Array, job: Job, seed: int) -> Imbalance:
     rows = fit_rows(len(x), seed, _NEIGHBOUR_ROWS)
-    neighbours, job = x[rows], job._replace(dtype=FLOAT64)
+    neighbours, wide = x[rows], job._replace(dtype=FLOAT64, report=None)
     judged, weights = _thinned(weights)
     x, y = x[judged], y[fit_rows(len(y), seed, _judged(len(y)))]
-    narrow = _narrow_kernel(terms, neighbours, job._replace(report=None))
+    narrow = _narrow_kernel(terms, neighbours, wide)
     values = np.column_stack([np.ones(len(rows)), losses[rows] - losses.mean()])
-    on_source, on_target = (
-        to_host(part.backend.product(narrow, sample, neighbours, values, part))
-        for sample, part in zip((x, y), job.split(len(x), len(y)), strict=True)
-    )
+    on_source, on_target = np.empty((len(x), 2)), to_host(job.backend.product(narrow, y, neighbours, values, job))
     _, here, there = np.intersect1d(judged, rows, assume_unique=True, return_indices=True)
-    on_source[here] -= values[there]  # no row predicts its own loss
+    if len(here):  # no row predicts its own loss, and taking that off needs float64
+        on_source[here] = to_host(job.backend.product(narrow, x[here], neighbours, values, wide)) - values[there]
+    if len(others := np.delete(np.arange(len(x)), here)):
+        on_source[others] = to_host(
+            job.backend.product(narrow, x[others], neighbours, values, job._replace(report=None))
+        )
     # A row far from all others is given the mean loss. The constant is above the rounding error of that subtraction.
     prior = float(np.quantile(on_source[:, 0], 0.1)) / 10 + 1e-9
     source, target = (sums[:, 1] / (sums[:, 0] + prior) for sums in (on_source, on_target))

@@ -21,7 +21,7 @@ from credal_fast._kernels.ridge import fit_rows
 from credal_fast._mmd.landmarks.basis import Basis, Residual, cholesky, products
 
 _STEPS = 40
-_HESSIAN_ROWS_PER_LANDMARK = 8
+_HESSIAN_ROWS_PER_LANDMARK = 4
 # Steps that gain less than this share count as idle, and two of those in a row end the search.
 _LEAST_GAIN = 3e-3
 
