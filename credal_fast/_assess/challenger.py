@@ -39,11 +39,11 @@ def _is_embedding(rows: Array, columns: Columns) -> bool:
 class Challenger:
     """Kernel ridge regression of each column of `values`, with exp(-distance / median) and a leave-one-out penalty.
 
-    `source_scores` has a row for each row of x, from a fit that did not see that row. With `shared`, the columns have
-    one penalty, so that their scores can be compared.
+    `source_scores` has a row for each row of x, from a fit that did not see that row. Each run of `shared` columns
+    has one penalty, so that their scores can be compared.
     """
 
-    def __init__(self, features: Terms, x: Array, values: Array, job: Job, seed: int, *, shared: bool) -> None:
+    def __init__(self, features: Terms, x: Array, values: Array, job: Job, seed: int, *, shared: int) -> None:
         self._terms = tuple(term._replace(family="matern", shape=0.5) for term in features)
         rows = fit_rows(len(x), seed, CHALLENGER_ROWS)
         self._centres, known = x[rows], values[rows].T
@@ -51,7 +51,7 @@ class Challenger:
         solver = Ridge(host_gram(self._terms, self._centres, gram_job))
         penalties = PENALTIES[::-2]
         errors = np.array([np.square(solver.solve(known, penalty)[3]).mean(axis=1) for penalty in penalties])
-        best = np.full(len(known), errors.sum(axis=1).argmin()) if shared else errors.argmin(axis=0)
+        best = np.repeat(errors.reshape(len(penalties), -1, shared).sum(axis=2).argmin(axis=0), shared)
         self._intercepts, self._coefficients = np.empty(len(known)), np.empty(known.T.shape)
         left_out = np.empty(known.shape)
         for choice in np.unique(best):

@@ -70,8 +70,9 @@ class ClassEstimator:
         kept = fit_rows(len(x), seed, min(self._table_rows, _MOST_SOURCE_ROWS))
         x, truth, outputs = to_host(x[kept]), truth[kept], outputs.take(kept)
         wrong = (truth != outputs.predicted).astype(FLOAT64)
-        one_hot = (truth[:, None] == np.arange(self._count)).astype(FLOAT64)
-        self._challenger = Challenger(features, x, one_hot, job, seed, shared=True)
+        learned = [truth] if outputs.probabilities is not None else [truth, outputs.predicted]
+        one_hot = np.hstack([own[:, None] == np.arange(self._count) for own in learned]).astype(FLOAT64)
+        self._challenger = Challenger(features, x, one_hot, job, seed, shared=self._count)
         rows = self._rows(outputs, self._challenger.source_scores)
         signals = rows.signals()
         self._risk = calibration.logistic(signals, wrong)
@@ -139,11 +140,10 @@ class ClassEstimator:
         return np.concatenate(signals), self._rows(outputs.take(kept), np.concatenate(scores)), kept
 
     def _rows(self, outputs: Outputs, scores: Array) -> _Rows:
-        """A model that gives no probabilities gets those of the source rows with the same prediction."""
-        table = outputs.probabilities
+        """A model without probabilities gets those of a fit to its own predictions, which shows its close calls."""
+        table, (scores, imitated) = outputs.probabilities, np.split(scores, [self._count], axis=1)
         if table is None:
-            counts = self._confusion + self._shares
-            table = (counts / counts.sum(axis=1, keepdims=True))[outputs.predicted]
+            table = special.softmax(_SCORE_SCALE * imitated, axis=1)
         # Columns are contiguous, since NumPy is slow along rows of a few values.
         model = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=FLOAT64, order="F"))
         return _Rows(outputs.predicted, model, np.asfortranarray(_SCORE_SCALE * scores))

@@ -35,7 +35,7 @@ class NumberEstimator:
         self._unit = self._source["rmse"] or self._spread
         self._misses = np.abs(truth - predicted) / self._unit
         values = np.column_stack([(truth - self._centre) / self._unit, self._misses])
-        self._challenger = Challenger(features, x, values, job, seed, shared=False)
+        self._challenger = Challenger(features, x, values, job, seed, shared=1)
         self._signals = self._read(self._challenger.source_scores, predicted)
         self._fits = {p: optimize.nnls(self._signals**p, self._misses**p)[0] for p in _POWERS.values()}
         self._top = float(np.quantile(self._misses, _TOP)) or 1.0

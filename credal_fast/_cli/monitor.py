@@ -22,7 +22,7 @@ from credal_fast._cli.wording import flag
 from credal_fast._kernels.registry import KERNELS
 from credal_fast._messages import counted
 from credal_fast._monitor.monitor import Monitor
-from credal_fast._monitor.setup import Settings, unit_losses
+from credal_fast._monitor.setup import METHODS, Settings, unit_losses
 from credal_fast._monitor.state import can_have_alarmed
 from credal_fast._risk.norm import FittedNorm
 
@@ -37,6 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rows: dict[str, Any] = {"type": options.whole(1), "metavar": "ROWS"}
 
     alarm = parser.add_argument_group("the alarm; a resumed monitor keeps these, and its kernel")
+    alarm.add_argument(
+        "--method",
+        choices=METHODS,
+        help="permutation finds smaller shifts, and takes no --tolerance (default: betting)",
+    )
     alarm.add_argument("--alpha", type=options.probability, help="the chance of ever a false alarm (default: 0.05)")
     alarm.add_argument("--tolerance", type=options.non_negative, metavar="MMD", help="ignore shifts up to this size")
     alarm.add_argument(
@@ -217,7 +222,8 @@ def _failure(monitor: Monitor, args: argparse.Namespace) -> str:
     result, max_risk = monitor.latest, monitor._setup.settings.max_risk
     if result is not None and result.alarm:
         doubt = ", but the stream is autocorrelated, so it may be false" if result.suggested_thin else ""
-        return f"drift: the alarm was raised at row {result.alarm_row:,}{doubt}"
+        onset = "" if result.onset_row is None else f"; the shift began at about row {result.onset_row:,}"
+        return f"drift: the alarm was raised at row {result.alarm_row:,}{doubt}{onset}"
     if max_risk is None:
         return ""
     if result is None or result.decision != "within_tolerance":

@@ -40,6 +40,10 @@ class Monitor:
     ----------
     reference : array of shape (m, d)
         Independent rows, which are copied. The more there are, the smaller the `detectable_shift`.
+    method : "betting" or "permutation"
+        "betting" can alarm at any row, and its level holds for nearly every reference. "permutation" finds shifts
+        about a third the size; it looks every 64 rows or more, takes no `tolerance`, and its level is an average
+        over references.
     kernel : Kernel, optional
         With values in [0, 1]; by default `Gaussian()`. An automatic bandwidth is fitted on a few rows of the
         reference, which are then left out.
@@ -49,7 +53,7 @@ class Monitor:
         The MMD up to which a shift does not count as drift.
     run_length : float, optional
         Gives an alarm that is as quick on a late change as on an early one. The chance of a false alarm within T rows
-        used is then at most `alpha / 2 + T / run_length`.
+        used is then at most `alpha / 2 + T / run_length`, or with permutations `T / run_length`.
     window : int, optional
         How many of the latest rows used the alarm learns from, and the intervals describe. By default a tenth of the
         reference, from 50 to 1,000.
@@ -85,6 +89,7 @@ class Monitor:
         self,
         reference: Any,
         *,
+        method: str = "betting",
         kernel: Kernel | None = None,
         alpha: float = 0.05,
         tolerance: float = 0.0,
@@ -102,7 +107,7 @@ class Monitor:
         precision: str | None = None,
         progress: Progress = None,
     ) -> None:
-        settings = Settings(alpha, tolerance, run_length, window, thin, rkhs_norm, max_risk)
+        settings = Settings(alpha, tolerance, run_length, window, thin, rkhs_norm, max_risk, method)
         seed, kernel = scalars.seed(seed), as_kernel(kernel)
         tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed), "lasting": True}
         require_same_order(losses, "losses", reference, "reference")

@@ -27,6 +27,8 @@ class MonitorResult:
         Whether the evidence has reached the threshold at any row since the start or the last reset.
     alarm_row : int or None
         The first such row, counted from 0.
+    onset_row : int or None
+        After an alarm, a rough estimate of the row at which the shift began.
     rows : int
         The rows given since the start or the last reset, including those that `thin` skipped.
     log_evidence, log_threshold : float
@@ -61,6 +63,7 @@ class MonitorResult:
     status: Literal["conditional", "estimated"] | None
     decision: Decision | None
     suggested_thin: int | None
+    onset_row: int | None = None
 
     def __bool__(self) -> bool:
         raise TypeError("a MonitorResult is neither true nor false; test its .alarm")
@@ -78,6 +81,7 @@ def summarize(state: State, setup: Setup) -> MonitorResult:
     return MonitorResult(
         alarm=state.alarm_row is not None,
         alarm_row=state.alarm_row,
+        onset_row=state.onset_row,
         rows=state.rows,
         log_evidence=log_evidence,
         log_threshold=setup.log_threshold,

@@ -14,10 +14,12 @@ from credal_fast._backends.protocol import VALUE_TOLERANCE
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.holdout import hold_out
+from credal_fast._kernels.ridge import fit_rows, host_gram
 from credal_fast._messages import Message
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import Sums, within
+from credal_fast._mmd.landmarks.basis import centred_square
 from credal_fast._risk.losses import Losses
 from credal_fast._risk.norm import as_norm, fitted_or_tested_norm
 from credal_fast._tables.samples import Columns
@@ -25,6 +27,13 @@ from credal_fast._tables.samples import Columns
 # A tenth of the reference: the witness's own noise then costs about a third more in detectable shift.
 _WINDOW_SHARE, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 50, 1000
 _LARGEST_COUNT = 2**31
+
+METHODS = ("betting", "permutation")
+# Of a permutation test's two sides, neither gains from being over this many times the other.
+SHORTEST_SPAN, LONGEST_SPAN, SIDE_RATIO = 64, 8192, 4
+# An MMD² of this many standard deviations is found at the small level of one look.
+_DETECTABLE_DEVIATIONS, _NOISE_ROWS = 6, 512
+_FEWEST_PERMUTED_ROWS = 16
 
 
 class Settings(NamedTuple):
@@ -35,11 +44,16 @@ class Settings(NamedTuple):
     thin: int = 1
     rkhs_norm: float | None = None
     max_risk: float | None = None
+    method: str = "betting"
 
     def checked(self) -> Settings:
         tolerance = scalars.non_negative(self.tolerance, "tolerance")
         if tolerance >= math.sqrt(2):
             raise ValueError(f"tolerance must be below the largest possible MMD, sqrt(2); got {tolerance}")
+        if scalars.choice(self.method, "method", METHODS) == "permutation" and tolerance:
+            raise ValueError(
+                Message("no_tolerance", "`method='permutation'` finds any shift, so it takes no `tolerance`")
+            )
         run_length = None if self.run_length is None else scalars.real(self.run_length, "run_length")
         if run_length is not None and run_length <= 1:
             raise ValueError(
@@ -53,6 +67,7 @@ class Settings(NamedTuple):
             _count(self.thin, "thin"),
             None if self.rkhs_norm is None else as_norm(self.rkhs_norm),
             None if self.max_risk is None else scalars.real(self.max_risk, "max_risk"),
+            self.method,
         )
 
 
@@ -73,6 +88,17 @@ class Setup(NamedTuple):
     """A two-sided interval at alpha / 2."""
     warnings: tuple[str, ...]
     norm_refuted: bool = False
+    seed: int = 0
+    noise: float = 0.0
+    """For permutations: without a shift, MMD² has a standard deviation of this times 1/m + 1/n."""
+
+    @property
+    def permutes(self) -> bool:
+        return self.settings.method == "permutation"
+
+    @property
+    def longest_span(self) -> int:
+        return min(max(SIDE_RATIO * len(self.reference), SHORTEST_SPAN), LONGEST_SPAN)
 
     @property
     def window(self) -> int:
@@ -87,12 +113,17 @@ class Setup(NamedTuple):
 
     @property
     def log_threshold(self) -> float:
+        if self.permutes:
+            return -math.log(self.settings.alpha)
         run_length = self.settings.run_length
         return math.log(2) - math.log(self.settings.alpha) if run_length is None else math.log(run_length)
 
     @property
     def detectable_shift(self) -> float:
-        """The MMD M at which the typical score, (M² - allowance) / sqrt(M² + 1 / window + allowance), is the margin."""
+        """Betting needs a typical score, (M² - allowance) / √(M² + 1 / window + allowance), above the margin."""
+        if self.permutes:
+            rows = min(len(self.reference), SIDE_RATIO * self.longest_span)
+            return math.sqrt(_DETECTABLE_DEVIATIONS * self.noise * (1 / rows + 1 / self.longest_span))
         square, noise = self.margin**2, 1 / self.window + 2 * self.allowance
         return math.sqrt(square / 2 + math.sqrt(square**2 / 4 + square * noise) + self.allowance)
 
@@ -147,7 +178,16 @@ def prepare(
         source_risk,
         (),
         note is not None,
+        seed,
     )
+    if setup.permutes:
+        if len(rows) < _FEWEST_PERMUTED_ROWS:
+            template = (
+                "`method='permutation'` needs {least} reference rows beside those that fit the kernel, got {rows}"
+            )
+            raise ValueError(Message("few_rows", template, least=_FEWEST_PERMUTED_ROWS, rows=len(rows)))
+        gram = host_gram(terms, rows[fit_rows(len(rows), seed, _NOISE_ROWS)], job._replace(report=None))
+        setup = setup._replace(noise=math.sqrt(2 * centred_square(gram)))
     return setup._replace(warnings=tuple(text for text in (note, _blindness(setup)) if text))
 
 

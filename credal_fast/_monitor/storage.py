@@ -17,7 +17,7 @@ from credal_fast._kernels.registry import kernel_from_dict, kernel_to_dict
 from credal_fast._monitor import betting, dependence
 from credal_fast._monitor.dependence import Dependence
 from credal_fast._monitor.setup import Settings, Setup
-from credal_fast._monitor.state import State, reach, rows_used, trace_step
+from credal_fast._monitor.state import State, kept_rows, rows_used, trace_step
 from credal_fast._monitor.window import Window
 from credal_fast._risk.norm import FittedNorm
 from credal_fast._stored import NewerFormatError, check_format
@@ -62,7 +62,11 @@ def write(stream: BinaryIO, stored: Stored) -> None:
         "source_risk": setup.source_risk,
         "warnings": setup.warnings,
         "norm_refuted": setup.norm_refuted,
+        "seed": str(setup.seed),
+        "noise": setup.noise,
         "rows": state.rows,
+        "rise": state.rise,
+        "onset_row": state.onset_row,
         "alarm_row": state.alarm_row,
         "autocorrelated": state.autocorrelated,
         "sources": [source._asdict() for source in sources],
@@ -101,9 +105,15 @@ def read(stream: BinaryIO, label: str) -> Stored:
 
 
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """That format had plain numbers only, and recorded a refuted norm in the text of a warning."""
+    """That format had plain numbers only and no onset, and recorded a refuted norm in the text of a warning."""
     refuted = any("refute" in warning for warning in header["warnings"])
-    return {**header, "fields": None, "ignored_names": [], "norm_refuted": refuted}
+    added = {
+        "seed": 0,
+        "noise": 0.0,
+        "rise": (0.0, -(-header["rows"] // header["settings"]["thin"])),
+        "onset_row": None,
+    }
+    return {**header, "fields": None, "ignored_names": [], "norm_refuted": refuted, **added}
 
 
 def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
@@ -132,6 +142,8 @@ def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
         risk and (scalars.real(risk[0], "source_risk"), scalars.real(risk[1], "source_risk")),
         tuple(map(str, header["warnings"])),
         scalars.flag(header["norm_refuted"], "norm_refuted"),
+        scalars.seed(int(header["seed"])),
+        scalars.non_negative(header["noise"], "noise"),
     )
 
 
@@ -142,12 +154,14 @@ def _read_state(header: dict[str, Any], archive: zipfile.ZipFile, setup: Setup) 
         rows,
         None if header["alarm_row"] is None else scalars.integer(header["alarm_row"], "alarm_row", 0),
         scalars.flag(header["autocorrelated"], "autocorrelated"),
-        _array(archive, "recent", (min(used, reach(setup)), setup.reference.shape[1]), (FLOAT32, FLOAT64)),
+        _array(archive, "recent", (min(used, kept_rows(setup)), setup.reference.shape[1]), (FLOAT32, FLOAT64)),
         Window(*(_array(archive, name, (min(used, setup.window),)) for name in Window._fields)),
         _array(archive, "log_wealth", betting.STAKES.shape) if rows else betting.initial_wealth(setup),
         Dependence(*(_array(archive, name, empty.shape) for name, empty in dependence.independent()._asdict().items())),
         _array(archive, "latest", (2,)),
         _array(archive, "trace", (used // trace_step(used), 2)),
+        (scalars.real(header["rise"][0], "rise"), scalars.integer(header["rise"][1], "rise", 0)),
+        None if header["onset_row"] is None else scalars.integer(header["onset_row"], "onset_row", 0),
     )
 
 

@@ -74,8 +74,7 @@ class Pilot:
         probe, self._pool = np.split(rows, [min(PROBE_ROWS, len(rows) // 3)])
         self._probe = beside(probe, x)
         self._gram = host_gram(terms, self._probe, self._job)
-        means = (self._gram.sum(axis=0) - self._gram.diagonal()) / max(len(probe) - 1, 1)
-        self.square = _mean_square(self._gram - means - means[:, None] + means.mean())
+        self.square = centred_square(self._gram)
         """That of the centred kernel between two rows, which sets the noise of the exact MMD²."""
 
     @classmethod
@@ -164,6 +163,12 @@ def _cross_gram(terms: Terms, x: Array, y: Array, job: Job) -> Array:
     gram = empty_beside(x, (len(x), len(y)), job.dtype)
     job.backend.gram(terms, x, y, gram, job)
     return to_host(gram)
+
+
+def centred_square(gram: Array) -> float:
+    """The mean square of the centred kernel between two rows."""
+    means = (gram.sum(axis=0) - gram.diagonal()) / max(len(gram) - 1, 1)
+    return _mean_square(gram - means - means[:, None] + means.mean())
 
 
 def _mean_square(matrix: Array) -> float:

@@ -1,0 +1,94 @@
+"""The alarm of `method="permutation"`: permutation tests at planned looks, each with its own share of the level.
+
+A look compares the reference with the latest rows, over spans that grow fourfold. When it happens, what it tests and at
+what level depend on the count of rows alone, so the levels add up.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from credal_fast._arrays.convert import Array
+from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._kernels.ridge import fit_rows
+from credal_fast._mmd.two_sample.relabel import splits_of_bins
+from credal_fast._mmd.two_sample.units import of_rows
+from credal_fast._monitor.setup import SHORTEST_SPAN, SIDE_RATIO, Setup
+
+# Without a run length, looks lie this share of the stream's length apart, and the first this many get half the level.
+_GAP_SHARE, _EARLY_LOOKS = 16, 20
+# With one, they lie far enough apart for each to have at least this level.
+_LEAST_LEVEL = 2e-5
+# A test rejects if fewer than this many permutations reach its statistic, so it can stop when that many have.
+_REACHING = 5
+_BINS, _FIRST_BATCH, _LARGEST_BATCH = 16, 32, 16_384
+_ONSET_STEPS = 128
+
+
+class Look(NamedTuple):
+    used: int
+    """It happens after this many rows."""
+    since: int
+    """The look before it did."""
+    level: float
+
+
+def looks_after(used: int, setup: Setup) -> Iterator[Look]:
+    if (run_length := setup.settings.run_length) is not None:
+        gap = max(SHORTEST_SPAN, math.ceil(_LEAST_LEVEL * run_length))
+        for number in itertools.count(used // gap):
+            yield Look((number + 1) * gap, number * gap, min(gap / run_length, 1.0))
+    since = 0
+    for number in itertools.count(_EARLY_LOOKS):
+        now = since + max(SHORTEST_SPAN, since // _GAP_SHARE)
+        if now > used:
+            yield Look(now, since, setup.settings.alpha * _EARLY_LOOKS / (number * (number + 1)))
+        since = now
+
+
+def log_evidence(look: Look, recent: Array, setup: Setup, terms: Terms, job: Job) -> float:
+    """It reaches the threshold if a test rejects. A span is tested whenever half of it is new."""
+    lengths = (min(SHORTEST_SPAN * 4**step, setup.longest_span) for step in range(5))
+    due = sorted({min(span, look.used) for span in lengths if 2 * look.used // span > 2 * look.since // span})
+    best, level = -math.inf, look.level / len(due)
+    for span in due:
+        seed = int(np.random.SeedSequence([setup.seed, look.used, span]).generate_state(1)[0])
+        reference = setup.reference[fit_rows(len(setup.reference), seed, SIDE_RATIO * span)]
+        best = max(best, math.log(level / _pvalue(terms, reference, recent[-span:], level, seed, job)))
+        if best >= 0:
+            break
+    return setup.log_threshold + best
+
+
+def onset(recent: Array, setup: Setup, terms: Terms, job: Job) -> int:
+    """How many of the latest rows differ most significantly from the reference."""
+    reference = setup.reference[fit_rows(len(setup.reference), setup.seed, SIDE_RATIO * len(recent))]
+    sizes = np.array([len(reference), *map(len, np.array_split(recent, min(_ONSET_STEPS, len(recent) // 2)))])
+    pairs = job.backend.group_sums(
+        terms, np.concatenate([reference, recent[::-1]]), Groups(sizes), None, None, job
+    ).pairs[0]
+    m, n = sizes[0], sizes[1:].cumsum()
+    within, across = pairs[1:, 1:].cumsum(axis=0).cumsum(axis=1).diagonal(), pairs[0, 1:].cumsum()
+    squares = pairs[0, 0] / max(m * (m - 1), 1) + within / (n * (n - 1)) - 2 * across / (m * n)
+    return int(n[np.argmax(squares * n)])
+
+
+def _pvalue(terms: Terms, x: Array, y: Array, level: float, seed: int, job: Job) -> float:
+    """At most `level` only if a test with ⌈_REACHING / level⌉ - 1 permutations rejects. Otherwise a rough one."""
+    units = of_rows(len(x), len(y), min(_BINS, len(x)), seed, job)
+    pooled = np.concatenate([x, y] if units.marks_x else [y, x])
+    sums = job.backend.group_sums(terms, pooled, units.groups, None, None, job, squares=True)
+    total, done, reached = math.ceil(_REACHING / level) - 1, 0, 0
+    while done < total and reached < _REACHING:
+        count = min(max(done, _FIRST_BATCH), _LARGEST_BATCH, total - done)
+        labels = units.labels(count, (seed << 32) + done, job)
+        splits = splits_of_bins(sums.pairs, sums.squares, units, labels, job, repeats=True)
+        reached += int((splits.mmd2[0, 1:] >= splits.mmd2[0, 0] - splits.tolerance[0, 0]).sum())
+        done += count
+    pvalue = (reached + 1) / (done + 1)
+    return min(pvalue, level) if reached < _REACHING else max(pvalue, level * (1 + 1e-6))
