@@ -20,6 +20,7 @@ COMMANDS = {
     "power-time": "bench.commands.power_time",
     "monitor-rates": "bench.commands.monitor_rates",
     "certify-scale": "bench.commands.certify_scale",
+    "report": "bench.commands.report",
     "quality": "bench.commands.quality",
     "panel": "bench.commands.panel",
 }

@@ -40,6 +40,8 @@ from ._mmd.two_sample.api import mmd_test as mmd_test
 from ._mmd.two_sample.result import MMDTest as MMDTest
 from ._monitor.monitor import Monitor as Monitor
 from ._monitor.result import MonitorResult as MonitorResult
+from ._report.api import report as report
+from ._report.result import DriftReport as DriftReport
 from ._risk.bandwidth_choice import BandwidthChoice as BandwidthChoice
 from ._risk.bandwidth_choice import cross_validate_bandwidth as cross_validate_bandwidth
 from ._risk.certify.api import certify as certify

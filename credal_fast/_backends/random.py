@@ -38,8 +38,8 @@ class Stream(IntEnum):
     ANCHOR_ROWS = 42
     KID_SUBSETS = 60
     DRIFT_DETECTOR = 61
-    AUDIT_ROWS = 130
-    ADAPTATION_ROWS = 131
+    REPORT_ROWS = 140
+    REPORT_QUANTILES = 141
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:

@@ -6,13 +6,14 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
-from credal_fast._cli import assess, audit, certify, info, mmd, monitor, outputs, two_sample
+from credal_fast._cli import assess, audit, certify, drift_report, info, mmd, monitor, outputs, two_sample
 from credal_fast._cli.console import PROGRAM, Console
 from credal_fast._cli.report import to_json
 from credal_fast._info import VERSION
 from credal_fast._linking import get_cmake_dir, get_include
 
 COMMANDS = {
+    "report": drift_report,
     "assess": assess,
     "audit": audit,
     "mmd": mmd,

@@ -52,7 +52,7 @@ def label(args: argparse.Namespace, **allowed: bool) -> dict[str, VectorSource]:
 
 def alike(args: argparse.Namespace, *sides: Mapping[str, Array]) -> tuple[list[dict[str, Array]], list[Any] | None]:
     """Each file's values, and the classes if the flags give their order. If any class is text, then all are."""
-    is_text = any(values.dtype == object for side in sides for values in side.values())
+    is_text = any(side[name].dtype == object for side in sides for name in ("label", "prediction") if name in side)
 
     def converted(name: str, values: Array) -> Array:
         if name == "probability":

@@ -49,7 +49,8 @@ def test_predictions_alone_and_as_text():
     said = [names[side[2].argmax(axis=1)] for side in (source, target)]
     result = cf.assess(source[0], target[0], labels=pd.Series(names[source[1]]), predictions=said, max_risk=0.05)
     assert list(result.metrics) == ["error", "accuracy", "precision", "recall", "f1"]
-    assert result.metrics["error"].estimate == pytest.approx(np.mean(said[1] != names[target[1]]), abs=0.07)
+    error = result.metrics["error"]  # without probabilities it sees only part of a rise in close calls
+    assert error.source + 0.04 < error.estimate < np.mean(said[1] != names[target[1]]) < error.upper
     assert result.decision == "exceeds_tolerance"
     assert "The positive class is 'yes'" in str(result)
 

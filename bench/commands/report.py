@@ -1,0 +1,55 @@
+"""`report` on a synthetic log of 30 mixed columns with six planted faults: its time, its memory, and what it flags.
+
+Set CREDAL_FAST_EVIDENTLY_PYTHON or CREDAL_FAST_NANNYML_PYTHON to an interpreter that has that peer, to include it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import credal_fast as cf
+from bench import logs, machine, memory
+from bench.cli import at_least
+from bench.rows import THREADS
+from bench.timing import duration, once
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rows", type=at_least(1000), default=1_000_000)
+    parser.add_argument("--weeks", type=at_least(8), default=52)
+    parser.add_argument("--seed", type=at_least(0), default=0)
+
+
+def line(name: str, seconds: float, flagged: list[list[str]], faults: dict[int, list[str]]) -> str:
+    found = sum(bool(flagged[week]) and set(columns) <= set(flagged[week]) for week, columns in faults.items())
+    clean = [bool(own) for week, own in enumerate(flagged) if week not in faults]
+    return f"| {name} | {duration(seconds)} | {found} of {len(faults)} | {sum(clean)} of {len(clean)} |"
+
+
+def run(arguments: argparse.Namespace) -> None:
+    reference, current, faults = logs.planted(arguments.rows, arguments.weeks, arguments.seed)
+    print(f"{machine.summary(THREADS)}\n\n| Tool | Time | Faults found | Clean weeks flagged |\n|---|---|---|---|")
+    cf.report(reference[:100], current[:100])  # past the imports
+    peak = memory.watch()
+    result, seconds = once(lambda: cf.report(reference, current, time="time", every="week", threads=THREADS))
+    used, periods = peak(), result.periods
+    flagged = [own or ["(joint)"] * drift for own, drift in zip(periods["columns"], periods["drift"], strict=True)]
+    print(line("credal_fast", seconds, flagged, faults), flush=True)
+    for peer in ("Evidently", "NannyML"):
+        if python := os.environ.get(f"CREDAL_FAST_{peer.upper()}_PYTHON"):
+            with tempfile.TemporaryDirectory() as folder:
+                reference.to_parquet(Path(folder, "reference.parquet"))
+                current.to_parquet(Path(folder, "current.parquet"))
+                quiet = {**os.environ, "NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
+                worker = Path(__file__).parents[1] / "report_worker.py"
+                subprocess.run([python, worker, peer.lower(), folder], check=True, env=quiet)
+                print(line(peer, faults=faults, **json.loads(Path(folder, "found.json").read_text())), flush=True)
+    print(
+        f"\nThe page takes {duration(once(result.to_html)[1])} more.",
+        f"Memory beyond the input: {(used or 0) / 1e6:.0f} MB." * bool(used),
+    )

@@ -1,0 +1,52 @@
+"""A synthetic production log with planted faults, for benchmarks, tests and the manual's pictures."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+FIRST_MONDAY = pd.Timestamp("2024-01-01")
+
+
+class PlantedLog(NamedTuple):
+    reference: pd.DataFrame
+    current: pd.DataFrame
+    faults: dict[int, list[str]]
+    """For each week of `current` that has a fault, the columns that it concerns; none for a joint one."""
+
+
+def clean(rows: int, weeks: int, first_week: int, random: np.random.Generator, numbers: int = 20) -> pd.DataFrame:
+    """`numbers` numeric columns, of which the first two are correlated, and half as many categorical ones."""
+    values = random.normal(size=(numbers, rows))
+    values[1] = 0.8 * values[0] + 0.6 * values[1]
+    values[4::3] = np.exp(values[4::3])
+    values[5::3] = np.round(3 * values[5::3])
+    columns = {f"x{index}": own for index, own in enumerate(values)}
+    for index in range(numbers // 2):
+        shares = 1 / np.arange(1, 4 + 3 * index)
+        levels = np.array([f"level {level}" for level in range(len(shares))], object)
+        columns[f"c{index}"] = levels[random.choice(len(shares), rows, p=shares / shares.sum())]
+    days = 7 * (first_week + weeks * (np.arange(rows) + 0.5) / rows)
+    return pd.DataFrame({"time": (FIRST_MONDAY + pd.to_timedelta(days, "D")).floor("s"), **columns})
+
+
+def planted(rows: int, weeks: int, seed: int = 0, numbers: int = 20) -> PlantedLog:
+    """Six faults of one week each, spread over the log. The reference has a tenth of the rows, or two weeks' worth."""
+    random = np.random.default_rng(seed)
+    reference = clean(max(rows // 10, 2 * rows // weeks), 8, -8, random, numbers)
+    current = clean(rows, weeks, 0, random, numbers)
+    faults = {
+        "x2": lambda own: own + 0.3,
+        "x3": lambda own: own * 1.5,
+        "x4": lambda own: own.mask(random.random(len(own)) < 0.1),
+        "c0": lambda own: own.replace("level 2", "Level two"),
+        "c1": lambda own: own.mask(random.random(len(own)) < 0.15, "level 4"),
+        "x1": lambda own: -own,  # each column alone stays as it was
+    }
+    found = {}
+    for week, (name, spoil) in zip(np.linspace(2, weeks - 1, 6).astype(int).tolist(), faults.items(), strict=True):
+        chosen = (current["time"] - FIRST_MONDAY).dt.days // 7 == week
+        current.loc[chosen, name], found[week] = spoil(current.loc[chosen, name]), [] if name == "x1" else [name]
+    return PlantedLog(reference, current, found)

@@ -1,0 +1,80 @@
+"""The page in a real browser, and the command that writes it."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credal_fast as cf
+from bench import logs
+from tests.cli.conftest import cli  # noqa: F401
+
+HOSTILE = '</b>"><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}$\\x$' + "long" * 30
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CREDAL_FAST_REQUIRE_BROWSER") else pytest.skip)("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def frames():
+    frames = logs.planted(8000, 8, numbers=6)[:2]
+    for frame in frames:
+        frame["p"] = 1 / (1 + np.exp(-frame["x0"]))
+        frame["y"] = frame["x0"] + frame["x5"] / 3 > 0
+    return frames
+
+
+@pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
+def test_it_fits_any_screen_fetches_nothing_and_keeps_text_as_text(browser, frames, tmp_path):
+    spoiled = [
+        own.rename(columns={"x3": HOSTILE}).replace({"Level two": HOSTILE, "level 1": f"1{HOSTILE}"}) for own in frames
+    ]
+    result = cf.report(*spoiled, time="time", label="y", probability="p", by="c0", max_risk=0.3)
+    result.to_html(path := tmp_path / "report.html")
+    for width in (1200, 360):
+        page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
+        page.on("request", lambda request, requests=requests: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert requests == [path.as_uri()]
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.locator("script, img").count() == 0
+        assert page.locator("h1").inner_text().startswith("Drift in")
+        assert HOSTILE[:55] in page.locator(".cards").first.inner_text()
+        assert page.locator("[role=img]:visible svg").bounding_box()["width"] > 0.75 * width
+        assert page.locator(".map").first.locator(".s2, .s3").count() == result.columns["drift"].sum()
+    page.set_content(result._repr_html_())
+    assert page.frame_locator("iframe").locator("h1").inner_text().startswith("Drift in")
+
+
+def test_the_command_gives_the_librarys_report(cli, frames):  # noqa: F811
+    for name, frame in zip("ab", frames, strict=True):
+        frame.assign(time=frame["time"].dt.strftime("%d/%m/%Y %H:%M")).to_csv(f"{name}.csv", sep=";", index=False)
+    expected = cf.report(*frames, time="time", every="week", label="y", probability="p")
+    outcome = cli("report a.csv b.csv --time TIME --every Week --label y --probability p --html r.html --json --check")
+    assert outcome.status == 3
+    for found, own in zip(outcome.data["periods"], expected.to_dict()["periods"], strict=True):
+        assert (found["start"], found["columns"]) == (own["start"], own["columns"])
+        assert found["metrics"]["f1"]["realised"] == own["metrics"]["f1"]["realised"]
+    assert "What it cost" in Path("r.html").read_text()
+
+
+def test_the_commands_statuses_and_a_column_of_lists(cli):  # noqa: F811
+    random = np.random.default_rng(0)
+    for name in "ab":
+        x = random.normal(size=(400, 3))
+        frame = pd.DataFrame({"text": x.tolist(), "said": x[:, 0] > 0, "y": x[:, 0] + x[:, 1] > 0, "day": "03/04/2024"})
+        frame.drop(columns=["y"] if name == "b" else []).to_json(f"{name}.jsonl", orient="records", lines=True)
+    line = "report a.jsonl b.jsonl --label y --prediction said --time day --check"
+    assert "--dayfirst or --no-dayfirst" in cli(line).error
+    assert [cli(f"{line} --dayfirst --max-risk {risk}").status for risk in (0.9, 0.01, 0.26)] == [0, 3, 4]
+    assert [own["column"] for own in cli(f"{line} --dayfirst --json").data["columns"]] == ["text"]
