@@ -31,7 +31,8 @@ class Call:
     `stored` is that sample, which they must share a device with. With a `storage` beyond memory, a large sample comes
     as `LazyRows`, and the job's backend reads it a chunk at a time.
 
-    `missing` is the user's argument, where there is one. It and the last three arguments are as in `TableOptions`.
+    `missing` is the user's argument, where there is one. It and the next three arguments are as in `TableOptions`.
+    With `may_defer_check`, samples on a device stay `unchecked` for NaN until the caller runs `check`.
 
     Attributes: `samples` (finite 2-D arrays, in the order given), `columns` and `job`.
     """
@@ -51,6 +52,7 @@ class Call:
         fit_rows: Callable[[int], Array] | None = None,
         lasting: bool = False,
         drop_identifiers: bool = False,
+        may_defer_check: bool = False,
     ) -> None:
         if threads is not None:
             threads = min(scalars.integer(threads, "threads", 1), _MAX_THREADS)
@@ -66,15 +68,23 @@ class Call:
             require_one_place({**earlier, **dict(zip(samples, self.samples, strict=True))})
         engine, self.samples = over_chunks(select_backend(backend, self._placed is not None), backend, self.samples)
         job = Job(engine, FLOAT64, threads)
-        for name, sample in zip(samples, self.samples, strict=True):
-            row = engine.first_nonfinite_row(sample, job)
-            if row >= 0:
-                names = tuple(map(self.columns.name, self.columns.owners.tolist()))
-                raise not_finite(sample, name, row, names, may_flag=missing == "error")
+        self._names, self._may_flag, self.job = list(samples), missing == "error", job
+        self.unchecked = True
+        if not (may_defer_check and self._placed is not None and precision != "float32"):
+            self.check()
         if precision == "float32":
             self.samples = [_narrow(sample, name, job) for name, sample in zip(samples, self.samples, strict=True)]
         narrow = precision != "float64" and all(sample.dtype == FLOAT32 for sample in self.samples)
         self.job = Job(engine, FLOAT32 if narrow else FLOAT64, threads, self._meter.report if self._meter else None)
+
+    def check(self) -> None:
+        """Raises if a sample has a NaN or an infinity."""
+        for name, sample in zip(self._names, self.samples, strict=True) if self.unchecked else ():
+            row = self.job.backend.first_nonfinite_row(sample, self.job._replace(report=None))
+            if row >= 0:
+                names = tuple(map(self.columns.name, self.columns.owners.tolist()))
+                raise not_finite(sample, name, row, names, may_flag=self._may_flag)
+        self.unchecked = False
 
     def __enter__(self) -> Call:
         if self._placed is not None:

@@ -68,11 +68,13 @@ def shuffled(part):
 
 def train(model, part, steps):
     optimiser = torch.optim.Adam(model.parameters(), 2e-3)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
         batch = part.take(torch.randint(len(part.labels), (256,)))
         optimiser.zero_grad()
         functional.cross_entropy(model(batch.images), batch.labels).backward()
         optimiser.step()
+        schedule.step()
     return model.eval()
 
 

@@ -125,7 +125,10 @@ def like(result: Array, original: Any) -> Any:
         return torch.from_numpy(result).to(original.device)
     finish_queued_work(result)
     with device_scope(result):
-        return torch.from_dlpack(result)
+        # In torch's own memory: CuPy would hand its memory out again while one of torch's streams still reads it.
+        tensor = torch.from_dlpack(result).clone()
+        torch.cuda.current_stream(tensor.device).synchronize()
+    return tensor
 
 
 def _from_device(array: Any, name: str) -> Array:

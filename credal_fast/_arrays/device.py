@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-INSTALL_CUPY = "pip install cupy-cuda13x, or cupy-cuda12x for CUDA 12"
+INSTALL_CUPY = "pip install 'cupy-cuda13x[ctk]', or 'cupy-cuda12x[ctk]' for CUDA 12"
+_PER_THREAD_STREAM = 2
 
 
 def is_on_device(value: object) -> bool:
@@ -49,7 +51,14 @@ def from_cuda_tensor(tensor: Any, name: str) -> Any:
             f"{name} is a CUDA tensor, which needs CuPy: {INSTALL_CUPY}; or pass {name}.cpu()"
         ) from error
     with sys.modules["torch"].cuda.device(tensor.device):  # torch exports from its current device only
-        return cupy.from_dlpack(tensor.detach().resolve_conj().resolve_neg())
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+        is_asked = os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0") != "0"
+        if not is_asked and cupy.cuda.get_current_stream().ptr != _PER_THREAD_STREAM:
+            return cupy.from_dlpack(tensor)
+        with cupy.cuda.Stream(non_blocking=True) as stream:  # torch refuses to order the per-thread stream
+            array = cupy.from_dlpack(tensor)
+        stream.synchronize()
+        return array
 
 
 def finish_queued_work(array: Any) -> None:

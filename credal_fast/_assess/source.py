@@ -14,6 +14,7 @@ from credal_fast._assess.classification import ClassEstimator
 from credal_fast._assess.estimate import BatchEstimate, Estimator
 from credal_fast._assess.regression import NumberEstimator
 from credal_fast._assess.task import ModelTask, Outputs
+from credal_fast._backends.blas import BLAS
 from credal_fast._backends.protocol import Job
 from credal_fast._messages import Message
 from credal_fast._tables.samples import Columns
@@ -56,6 +57,7 @@ class FittedSource:
         self._task, self._rows = task, len(x)
         self._estimator: Estimator = kind(task, features, x, truth, outputs, job, seed)
 
+    @BLAS  # its many small products lose more to waking threads than they gain
     def assess(
         self, y: Array, outputs: Outputs, job: Job, *, max_risk: float | None = None, delta: float = 0.05
     ) -> Assessment:

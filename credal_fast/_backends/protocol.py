@@ -147,6 +147,18 @@ class Packed(Protocol):
     def product(self, x: Array, v: Array, job: Job) -> Array: ...
 
 
+class ChecksAsItGoes(Protocol):
+    """The backend of a device, where a pass or a wait just to look for NaN would cost as much as the estimate."""
+
+    def unchecked_estimate(
+        self, terms: Terms, x: Array, y: Array, linear: bool, seed: int | None, job: Job
+    ) -> tuple[float, ...] | None:
+        """`self_sums` of x and of y and their `cross_sum`; or the mean and the largest size of the linear terms.
+
+        None if a value is not finite, or if the samples are too large for one piece.
+        """
+
+
 class Backend(Protocol):
     name: str
 

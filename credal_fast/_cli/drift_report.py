@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> Report:
             added[name] = list(values) if values.ndim > 1 else values
         frames.append(_with_vectors(sample.features, samples.names).assign(**added))
     result = report(
-        *frames,
+        frames[0],
+        frames[1],
         **names,
         **{name: getattr(args, name) for name in ("every", "dayfirst", "metrics", "max_risk", "alpha")},
         classes=classes,
@@ -101,4 +102,5 @@ def _with_vectors(features: Any, names: list[str]) -> pd.DataFrame:
         if (match := _PART.fullmatch(name)) and match[1] not in frame.columns and frame[name].dtype.kind in "biuf":
             parts.setdefault(match[1], []).append(name)
     rest = frame.drop(columns=[name for own in parts.values() for name in own])
-    return rest.assign(**{name: list(frame[own].to_numpy()) for name, own in parts.items()})
+    vectors: dict[str, Any] = {name: list(frame[own].to_numpy()) for name, own in parts.items()}
+    return rest.assign(**vectors)

@@ -26,6 +26,7 @@ MEDIAN_ROWS = 1000
 _MAX_RANKED_ROWS = 1 << 18
 _CANDIDATE_ROWS = 1 << 14
 _BLOCK_ROWS = 512
+_PROJECTED_VALUES = 1 << 22
 _ASTRONOMIC = 1e100
 
 _METRICS: dict[str, Metric] = {"euclidean": "euclidean", "manhattan": "manhattan", "cityblock": "manhattan"}
@@ -165,6 +166,12 @@ def _thin(sample: Array, share: float, seed: int) -> Array:
     return sample[np.sort(generator(seed, Stream.BANDWIDTH_ROWS).choice(len(sample), count, replace=False))]
 
 
+def _along(direction: Array, rows: Array) -> Array:
+    """A few rows at a time, since CuPy first copies them all to float64."""
+    step = max(1, _PROJECTED_VALUES // len(direction))
+    return np.concatenate([to_host(np.einsum("j,ij->i", direction, rows[span])) for span in spans(len(rows), step)])
+
+
 def _places(values: Array, wanted: Array) -> Array:
     """Where each wanted value occurs. In steps, since one long `argsort` would not answer Ctrl-C."""
     distinct, back = np.unique(wanted, return_inverse=True)
@@ -187,7 +194,7 @@ def spread_rows(parts: list[Array], count: int, scale: tuple[float, ...] | None,
     direction = (generator(seed, Stream.BANDWIDTH_DIRECTION).random(width) - 0.5) / width
     if scale is not None:
         direction *= min(scale) / np.array(scale)  # at most 1, so that no position overflows
-    positions = np.concatenate([to_host(each_chunk(part, partial(np.einsum, "j,ij->i", direction))) for part in parts])
+    positions = np.concatenate([each_chunk(part, partial(_along, direction)) for part in parts])
     ordered = np.sort(positions)
     usual = ordered[len(ordered) // 2]
     others = ordered[ordered != usual]

@@ -50,6 +50,8 @@ def gram(
         if out is None:
             others = "use gram_blocks or gram_matvec, pass a memory map as out=, or call mmd2, which stores no matrix"
             require_room(x, shape, job.dtype, "the Gram matrix", others)
+            if is_tensor(X) and is_on_device(x):  # which saves a copy of the whole matrix
+                out = X.new_empty(shape, dtype=getattr(sys.modules["torch"], job.dtype.name))
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         if is_tensor(out):  # so that a backward pass that needs its old values raises
             sys.modules["torch"].autograd.graph.increment_version(out)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._messages import Argument, Message
@@ -89,8 +91,7 @@ def linear_offset(terms: Terms, x: Array) -> Array | None:
     """
     if {term.shape for term in terms if term.family == "polynomial"} != {1}:
         return None
-    probe = x[:: max(1, len(x) // _PROBE_ROWS)].astype(FLOAT64)
-    probe.sort(axis=0)
+    probe = np.sort(x[:: max(1, len(x) // _PROBE_ROWS)].astype(FLOAT64), axis=0)
     low, centre, high = (probe[len(probe) * quarter // 4] for quarter in (1, 2, 3))
     # The limit keeps the subtraction from overflowing.
     offset: Array = centre * ((abs(centre) / _FAR_OFFSET > high / 2 - low / 2) & (abs(centre) < 1e200))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, like
 from credal_fast._arrays.samples import as_weights, require_same_order
 from credal_fast._backends.progress import Progress
-from credal_fast._backends.protocol import Job, Terms
+from credal_fast._backends.protocol import ChecksAsItGoes, Job, Terms
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.gram import in_dtype
 from credal_fast._kernels.holdout import pooled_scaling
-from credal_fast._mmd import paired
+from credal_fast._mmd import paired, pairless
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
-from credal_fast._mmd.exact import exact_mmd2, exact_sums, require_pairs, without_linear_offset
+from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, exact_sums, require_pairs, without_linear_offset
 
 ESTIMATORS = ("unbiased", "biased", "linear", "block")
 
@@ -82,9 +82,9 @@ def mmd2(
     is_paired = estimator in ("linear", "block")
     if is_paired and (x_weights is not None or y_weights is not None):
         raise ValueError(f'x_weights and y_weights need estimator="unbiased" or "biased", not {estimator!r}')
-    with Call(
-        {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing
-    ) as call:
+    is_plain = x_weights is None and y_weights is None and standardize is None and estimator != "block"
+    options: dict[str, Any] = {"missing": missing, "may_defer_check": is_plain and kernel.resolved and kernel.bounded}
+    with Call({"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER, **options) as call:
         (x, y), job = call.samples, call.job
         if estimator != "biased":
             require_pairs(len(x), "X")
@@ -95,6 +95,12 @@ def mmd2(
         terms = _pooled_terms(kernel, standardize, call)
         if is_paired:
             paired.announce_unused_rows(estimator, {"X": len(x), "Y": len(y)}, size, shuffle)
+        if (
+            call.unchecked
+            and (value := _in_one_step(terms, x, y, job, estimator, seed if shuffle else None)) is not None
+        ):
+            return value
+        call.check()
         return point_estimate(terms, kernel.bounded, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
 
 
@@ -129,6 +135,21 @@ def point_estimate(
     if not math.isfinite(value):
         raise ValueError("the kernel values overflow float64; rescale the data")
     return value
+
+
+def _in_one_step(terms: Terms, x: Array, y: Array, job: Job, estimator: str, seed: int | None) -> float | None:
+    """`point_estimate` for a bounded kernel, on a device that checks the samples as it reads them."""
+    if estimator != "linear" and pairless.applies(terms, x, len(x) * len(y)):
+        return None
+    found = cast(ChecksAsItGoes, job.backend).unchecked_estimate(terms, x, y, estimator == "linear", seed, job)
+    if found is None:
+        return None
+    if estimator == "linear":
+        warn_if_terms_degenerate(found[1], terms, x, y, job)
+        return found[0]
+    own = SelfSums.unweighted(found[0], found[1], len(x)), SelfSums.unweighted(found[2], found[3], len(y))
+    warn_if_degenerate(sums := Sums(*own, found[4] / (len(x) * len(y))), terms, x, y, job)
+    return exact_mmd2(sums, estimator, terms)
 
 
 def witness(

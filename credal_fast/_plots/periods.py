@@ -35,7 +35,8 @@ def plot_metric(ax: Any, names: Sequence[str], values: dict[str, Array], is_whol
     return _over_periods(ax, names)
 
 
-def plot_histograms(ax: Any, edges: Array, before: Array, after: Array) -> Any:
+def plot_histograms(ax: Any, histogram: tuple[Array, Array, Array]) -> Any:
+    edges, before, after = histogram
     ax.stairs(before, edges, fill=True, color=GREY, alpha=0.6)
     ax.stairs(after, edges, color=RED, linewidth=1.6)
     ax.locator_params(axis="x", nbins=5)

@@ -100,7 +100,7 @@ class Analysis:
             {"row": rows, "start": [periods[own].start for own in owners[top]], "distance": distances[top]}
         )
 
-    def pictures(self) -> list[tuple[Hashable, changes.Change, changes.Shares | None]]:
+    def pictures(self) -> list[tuple[Hashable, changes.Change, changes.Shares]]:
         """The columns that moved, those flagged most often first, each over all the periods in which it was."""
         flags, found = self.scores.pvalues[:, 1:] <= self._alpha, []
         for index in np.lexsort((self.scores.pvalues[:, 1:].min(axis=0), -flags.sum(axis=0)))[:_PICTURED_COLUMNS]:
@@ -109,7 +109,9 @@ class Analysis:
                     self._evidence.columns[index],
                     np.concatenate([own[: 50_000 // len(groups)] for own in groups]),
                 )
-                shares = changes.shares(column, self._reference, rows) if isinstance(column, Tally) else None
+                shares = (
+                    changes.shares(column, self._reference, rows) if isinstance(column, Tally) else changes.Shares([])
+                )
                 found.append((self._names[index], changes.describe(column, self._reference, rows), shares))
         return found
 

@@ -81,7 +81,8 @@ def by_periods(
     evidence: Evidence, reference: Sequence[Period], periods: Sequence[Period], level: float, job: Job
 ) -> Scores:
     """A period with fewer rows than usual is compared with reference periods that are cut down to match."""
-    usual, cuts = np.median([len(period.rows) for period in reference]), defaultdict(list)
+    usual = np.median([len(period.rows) for period in reference])
+    cuts: dict[tuple[float, float, int | None], list[int]] = defaultdict(list)
     for index, period in enumerate(periods):
         share = len(period.rows) / usual
         if index in (0, len(periods) - 1) and share < _WHOLE_AT_ENDS:

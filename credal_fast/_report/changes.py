@@ -23,12 +23,11 @@ class Change(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """Of the reference and of the flagged rows: in the bins between `edges`, or in each of the `names`."""
+    """Of the reference and of the flagged rows."""
 
-    before: Array
-    after: Array
-    edges: Array | None = None
-    names: tuple[str, ...] = ()
+    levels: list[tuple[str, float, float]]
+    histogram: tuple[Array, Array, Array] | None = None
+    """Its edges, and the shares between them."""
 
 
 def describe(column: Tally | KernelView, reference: Array, rows: Array) -> Change:
@@ -52,24 +51,26 @@ def describe(column: Tally | KernelView, reference: Array, rows: Array) -> Chang
     return Change(list(named) or ["distribution"], "; ".join(named.values()) or "its values are spread differently")
 
 
-def shares(column: Tally, reference: Array, rows: Array) -> Shares | None:
+def shares(column: Tally, reference: Array, rows: Array) -> Shares:
     if isinstance(column, CategoryTally):
         before, after = (
             np.append(column.level_counts(own), column.counts(own)[-1]) / len(own) for own in (reference, rows)
         )
         shown = np.argsort(-np.abs(after - before), kind="stable")[:_SHOWN_LEVELS]
         shown = shown[(before + after)[shown] > 0]
-        return Shares(before[shown], after[shown], names=tuple([*column.levels, "(empty)"][place] for place in shown))
+        return Shares([([*column.levels, "(empty)"][place], before[place], after[place]) for place in shown])
     assert isinstance(column, NumberTally)
     sides = [own[~np.isnan(own)] for own in (column.values[own].astype(float) for own in (reference, rows))]
+    gaps = 1 - len(sides[0]) / len(reference), 1 - len(sides[1]) / len(rows)
+    empty = [("(empty)", *gaps)] if any(gaps) else []
     if not all(map(len, sides)):
-        return None
+        return Shares(empty)
     ends = np.clip([np.quantile(own, [0.005, 0.995], method="nearest") for own in sides], -1e150, 1e150)
     low, high, pad = ends.min(), ends.max(), max(1e-9 * np.abs(ends).max(), 1e-12)
     is_whole = high - low < 2 * _BARS and all((own == np.round(own)).all() for own in sides) and pad < 0.1
     edges = np.arange(low - 0.5, high + 1) if is_whole else np.linspace(low - pad, high + pad, _BARS + 1)
     before, after = (np.histogram(np.clip(own, low, high), edges)[0] / len(own) for own in sides)
-    return Shares(before, after, edges)
+    return Shares(empty, (edges, before, after))
 
 
 def _of_numbers(before: Array, after: Array) -> dict[str, tuple[float, str]]:

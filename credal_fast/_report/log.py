@@ -92,4 +92,5 @@ def _as_frame(value: Any, name: str) -> pd.DataFrame:
         raise ValueError(Message("few_rows", template, sample=Argument(name), shape=value.shape))
     if value.columns.has_duplicates:
         raise ValueError(f"{name} has the column name {value.columns[value.columns.duplicated()][0]!r} more than once")
-    return value
+    frame: pd.DataFrame = value
+    return frame

@@ -45,12 +45,8 @@ def render(report: DriftReport) -> str:
         {
             "name": name,
             "detail": change.detail,
-            "histogram": shares
-            and shares.edges is not None
-            and _svg(
-                partial(plot_histograms, edges=shares.edges, before=shares.before, after=shares.after), _NARROW, 1.7
-            ),
-            "levels": shares and list(zip(shares.names, shares.before, shares.after, strict=False)),
+            "histogram": shares.histogram and _svg(partial(plot_histograms, histogram=shares.histogram), _NARROW, 1.7),
+            "levels": shares.levels,
         }
         for name, change, shares in details.pictures
     ]

@@ -56,15 +56,16 @@ class LoggedModel:
         for side, frame in zip(SIDES, log, strict=True):
             labels = frame[label] if label in frame.columns else np.full(len(frame), np.nan)
             truths.append(task.truth(labels, f"the {side}'s labels", len(frame), partial=True))
-            chances = frame[probability] if probability else None
+            chances: Any = frame[probability] if probability else None
             if chances is not None and len(probability) == 1 and np.ndim(chances.iloc[0, 0]):
                 chances = np.stack(chances.iloc[:, 0].tolist())
             outputs.append(task.outputs(said.get(side), chances, side, len(frame)))
         self._truth = np.concatenate(truths)
         self._known = ~np.isnan(self._truth) if task.classes is None else self._truth != MISSING
+        tables = [own.probabilities for own in outputs if own.probabilities is not None]
         self._outputs = Outputs(
-            *(None if own[0] is None else np.concatenate(own) for own in zip(*outputs, strict=True))
-        )  # type: ignore[arg-type]
+            np.concatenate([own.predicted for own in outputs]), np.concatenate(tables) if tables else None
+        )
         if task.classes is not None and (truths[0] == OTHER).any():
             raise ValueError(Message("unknown_class", "the reference has labels that are not among the `classes`"))
 

@@ -29,7 +29,7 @@ class ReportDetails(NamedTuple):
     is_by_position: bool
     sampled_rows: int | None
     risk_metric: str | None
-    pictures: list[tuple[Hashable, Change, Shares | None]]
+    pictures: list[tuple[Hashable, Change, Shares]]
     unusual: pd.DataFrame
 
 

@@ -59,11 +59,11 @@ class Tally:
 
 class NumberTally(Tally):
     def __init__(self, name: Hashable, sides: Sequence[Cells], random: np.random.Generator) -> None:
-        for side, cells in zip(("the reference", "the current rows"), sides, strict=True):
-            if cells.kind != "number" and (cells.kind == "time" or not cells.is_empty):
+        for side, own in zip(("the reference", "the current rows"), sides, strict=True):
+            if own.kind != "number" and (own.kind == "time" or not own.is_empty):
                 raise TypeError(f"column {name!r} is compared as a number, but in {side} it holds something else")
-            if np.isinf(cells.values).any():
-                raise ValueError(f"column {name!r} is infinite in row {int(np.isinf(cells.values).argmax())} of {side}")
+            if np.isinf(own.values).any():
+                raise ValueError(f"column {name!r} is infinite in row {int(np.isinf(own.values).argmax())} of {side}")
         self.values = np.concatenate([np.full(len(own.values), np.nan) if own.levels else own.values for own in sides])
         some = self.values if len(self.values) <= _QUANTILE_ROWS else random.choice(self.values, _QUANTILE_ROWS)
         edges = _edges(np.sort(some[~np.isnan(some)]).astype(float))
@@ -93,10 +93,10 @@ class CategoryTally(Tally):
         self.levels = sorted(
             (level for level in counts if level is not None), key=lambda level: (-counts[level], level)
         )
-        place = {level: index for index, level in enumerate(self.levels)}
+        place: dict[str | None, int] = {level: index for index, level in enumerate(self.levels)}
         self.places = np.concatenate(
             [np.array([place.get(own, -1) for own in c.levels], np.int32)[c.values] for c in sides]
-        )  # type: ignore[arg-type]
+        )
         shared = [
             hashlib.sha1(own.encode(errors="replace")).digest()[0] % _SHARED_CELLS for own in self.levels[_OWN_CELLS:]
         ]

@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/checks.hpp"
+#include "common/total.hpp"
 
 namespace credal_fast::detail {
 namespace {
-
-double finite(double value) {
-  if (!std::isfinite(value)) throw_overflow();
-  return value;
-}
 
 // Pairwise, so that millions of equal terms do not drift.
 double sum(const double* values, std::size_t count) {
@@ -66,14 +61,14 @@ double RowWeights::mean(SelfSums sums, Estimator estimator) const {
 }
 
 double combine_means(double x_mean, double y_mean, double cross_mean, Estimator estimator, const Kernel& kernel) {
-  const double value = finite(x_mean + y_mean - 2 * cross_mean);
+  const double value = checked_finite(x_mean + y_mean - 2 * cross_mean);
   const bool is_norm = std::all_of(kernel.terms().begin(), kernel.terms().end(),
                                    [](const Kernel::Term& term) { return term.coef0 >= 0; });
   return estimator == Estimator::biased && is_norm ? std::max(value, 0.0) : value;
 }
 
 double mean_of_terms(const std::vector<double>& terms) {
-  return finite(sum(terms.data(), terms.size()) / static_cast<double>(terms.size()));
+  return checked_finite(sum(terms.data(), terms.size()) / static_cast<double>(terms.size()));
 }
 
 double mean_of_blocks(const std::vector<BlockSums>& blocks, Index block_size) {

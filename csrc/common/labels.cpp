@@ -4,6 +4,16 @@
 
 namespace credal_fast::detail {
 
+std::vector<std::uint32_t> draw_labels(Index rows, Index ones, Index count, std::uint64_t seed) {
+  std::vector<std::uint32_t> labels(label_words(rows) * count), own;
+  for (Index vector = 0; vector < count; ++vector) {
+    own.assign(label_words(rows), 0);
+    draw_label_vector(rows, ones, seed, vector, own.data());
+    for (Index word = 0; word < label_words(rows); ++word) labels[word * count + vector] = own[word];
+  }
+  return labels;
+}
+
 Index label_count(Span<std::uint32_t> labels, Index rows) {
   require(!labels.empty() && labels.size() % label_words(rows) == 0, "labels must hold ", label_words(rows),
           " words for each vector, got ", labels.size(), " words");

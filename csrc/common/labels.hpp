@@ -22,6 +22,9 @@ CF_INLINE void draw_label_vector(Index rows, Index ones, std::uint64_t seed, Ind
   }
 }
 
+// `count` such vectors, laid out as above, on the calling thread.
+std::vector<std::uint32_t> draw_labels(Index rows, Index ones, Index count, std::uint64_t seed);
+
 // Sums over the ordered pairs i != j. The first two are [kernel][vector] and the others [kernel].
 struct LabelSums {
   std::vector<double> within;    // of a_i a_j k_ij

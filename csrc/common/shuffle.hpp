@@ -18,6 +18,12 @@ class Shuffle {
     for (int round = 0; round < rounds_; ++round) keys_[round] = static_cast<std::uint32_t>(random.next() >> 32);
   }
 
+  CF_INLINE Index operator[](Index place) const {
+    do step<1>(&place);
+    while (place >= count_);
+    return place;
+  }
+
   // Writes the places first, ..., first + count - 1 of the permutation.
   CF_INLINE void fill(Index first, Index count, Index* out) const {
     constexpr int kBatch = 32;
@@ -25,10 +31,8 @@ class Shuffle {
     for (Index done = 0; done < count; done += kBatch) {
       for (int i = 0; i < kBatch; ++i) batch[i] = first + done + i;
       step<kBatch>(batch);
-      for (int i = 0; i < kBatch && done + i < count; ++i) {
-        while (batch[i] >= count_) step<1>(batch + i);
-        out[done + i] = batch[i];
-      }
+      for (int i = 0; i < kBatch && done + i < count; ++i)
+        out[done + i] = batch[i] < count_ ? batch[i] : (*this)[batch[i]];
     }
   }
 

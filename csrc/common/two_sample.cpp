@@ -6,6 +6,7 @@
 
 #include "common/checks.hpp"
 #include "common/shuffle.hpp"
+#include "common/total.hpp"
 #include "credal_fast/sums.hpp"
 
 namespace credal_fast::detail {
@@ -13,7 +14,7 @@ namespace {
 
 constexpr double kFloat32Tie = 4e-5, kFloat64Tie = 5e-13, kSumRounding = 1e-13, kRepeatedRounding = 1e-4;
 constexpr double kLargestShare = 0.01, kSmallestFloat32Rms = 1e-12;
-constexpr Index kFewRows = 128;
+constexpr Index kFewRows = 128, kProbeRows = 64;
 constexpr Index kMostSingleRows = 2048, kAllBins = 256, kFewestBins = 16, kSmallestBin = 4, kMostBinsPerBin = 32;
 
 struct Splits {
@@ -49,6 +50,17 @@ Index choose_bin_size(Index bins, Index ones, Index rows) {
 }
 
 }  // namespace
+
+MatrixView probe_rows(const MatrixView& z) {
+  const Index step = (z.rows() + kProbeRows - 1) / kProbeRows;
+  return {z.data(), z.type(), (z.rows() + step - 1) / step, z.cols(), step * z.row_stride(), z.col_stride()};
+}
+
+std::vector<double> below_diagonal(const std::vector<double>& matrix, Index rows) {
+  std::vector<double> values;
+  for (Index i = 1; i < rows; ++i) values.insert(values.end(), &matrix[i * rows], &matrix[i * rows + i]);
+  return values;
+}
 
 bool often_repeat(std::vector<double> values) {
   std::sort(values.begin(), values.end());
@@ -103,6 +115,40 @@ std::vector<std::uint32_t> Relabelling::with_given_labels(const std::vector<std:
     std::copy_n(random.begin() + word * count, count, labels.begin() + word * (count + 1) + 1);
   }
   return labels;
+}
+
+LabelSums Relabelling::binned_sums(const GroupSums& groups, Span<std::uint32_t> labels, const ForEach& for_each) const {
+  const Index small_rest = ones - marked * bin_size, width = static_cast<Index>(run_sizes().size());
+  std::vector<Total> row_sums(width);
+  Total total;
+  for (Index a = 0; a < width; ++a) {
+    for (Index b = 0; b < width; ++b) row_sums[a].add(groups.pairs[a * width + b]);
+    total.add(row_sums[a].value());
+  }
+
+  const Index count = label_count(labels, units);
+  LabelSums sums{std::vector<double>(count), std::vector<double>(count), {total.value()}, groups.squares};
+  const auto fill = [&](Index vector) {
+    std::vector<Index> members;
+    for (Index a = 0; a < units; ++a) {
+      if (labels[a / 32 * count + vector] >> a % 32 & 1) members.push_back(a);
+    }
+    if (small_rest > 0) members.push_back(units);
+    Total within, marginal;
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      const double* row = &groups.pairs[members[i] * width];
+      double earlier = 0;
+      for (std::size_t j = 0; j < i; ++j) earlier += row[members[j]];
+      within.add(2 * earlier + row[members[i]]);
+      marginal.add(row_sums[members[i]].value());
+    }
+    sums.within[vector] = checked_finite(within.value());
+    sums.marginal[vector] = checked_finite(marginal.value());
+  };
+  if (for_each) for_each(count, fill);
+  for (Index vector = 0; !for_each && vector < count; ++vector) fill(vector);
+  checked_finite(sums.total[0]);
+  return sums;
 }
 
 PermutationTest Relabelling::test(bool float64, const std::function<LabelSums(bool)>& sums_in,

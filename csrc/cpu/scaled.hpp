@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/checks.hpp"
+#include "common/total.hpp"
 #include "cpu/isa.hpp"
 
 namespace credal_fast::detail {
@@ -28,10 +29,5 @@ struct Scaled {
   std::vector<T> values;  // followed by zeros, since the tile kernels read whole register tiles
   double scale;
 };
-
-inline double checked_finite(double value) {
-  if (!std::isfinite(value)) throw_overflow();
-  return value;
-}
 
 }  // namespace credal_fast::detail

@@ -14,59 +14,33 @@ namespace credal_fast {
 namespace detail {
 namespace {
 
-constexpr Index kProbeRows = 64;
 // As in credal_fast/_mmd/two_sample/projected.py.
 constexpr Index kMostExactRows = 4096, kFewestLandmarks = 128, kMostLandmarks = 1024;
 constexpr double kEnough = 2e-3;
 
 // The kernel's float64 values between different rows, among a few that are evenly spaced.
 std::vector<double> some_values(MatrixView z, const Kernel& kernel) {
-  const Index step = (z.rows() + kProbeRows - 1) / kProbeRows, rows = (z.rows() + step - 1) / step;
+  const MatrixView probe = probe_rows(z);
+  const Index rows = probe.rows();
   Options options;
   options.threads = 1;
   options.precision = Precision::float64;
-  std::vector<double> matrix(rows * rows), values;
-  gram({z.data(), z.type(), rows, z.cols(), step * z.row_stride(), z.col_stride()}, kernel, {matrix.data(), rows, rows},
-       options);
-  for (Index i = 1; i < rows; ++i) values.insert(values.end(), &matrix[i * rows], &matrix[i * rows + i]);
-  return values;
+  std::vector<double> matrix(rows * rows);
+  gram(probe, kernel, {matrix.data(), rows, rows}, options);
+  return below_diagonal(matrix, rows);
 }
 
-// What label_sums would give if each row had its bin's label, from the sums between bins.
 LabelSums binned_sums(const GroupSums& groups, const Relabelling& plan, Span<std::uint32_t> labels,
                       const Options& options) {
-  const Index small_rest = plan.ones - plan.marked * plan.bin_size, width = static_cast<Index>(plan.run_sizes().size());
-  std::vector<Total> row_sums(width);
-  Total total;
-  for (Index a = 0; a < width; ++a) {
-    for (Index b = 0; b < width; ++b) row_sums[a].add(groups.pairs[a * width + b]);
-    total.add(row_sums[a].value());
-  }
-
-  const Index count = label_count(labels, plan.units);
-  LabelSums sums{std::vector<double>(count), std::vector<double>(count), {total.value()}, groups.squares};
   const Options last = step_options(options, 1, 1);
   Run run(last, 1);
-  run.for_each(count, run.threads_for(static_cast<double>(count * plan.marked * plan.marked)), [&](Index vector, int) {
-    const FloatMode mode(false);
-    std::vector<Index> members;
-    for (Index a = 0; a < plan.units; ++a) {
-      if (labels[a / 32 * count + vector] >> a % 32 & 1) members.push_back(a);
-    }
-    if (small_rest > 0) members.push_back(plan.units);
-    Total within, marginal;
-    for (std::size_t i = 0; i < members.size(); ++i) {
-      const double* row = &groups.pairs[members[i] * width];
-      double earlier = 0;
-      for (std::size_t j = 0; j < i; ++j) earlier += row[members[j]];
-      within.add(2 * earlier + row[members[i]]);
-      marginal.add(row_sums[members[i]].value());
-    }
-    sums.within[vector] = checked_finite(within.value());
-    sums.marginal[vector] = checked_finite(marginal.value());
+  return plan.binned_sums(groups, labels, [&](Index count, const std::function<void(Index)>& work) {
+    run.for_each(count, run.threads_for(static_cast<double>(count * plan.marked * plan.marked)),
+                 [&](Index vector, int) {
+                   const FloatMode mode(false);
+                   work(vector);
+                 });
   });
-  checked_finite(sums.total[0]);
-  return sums;
 }
 
 std::vector<std::uint32_t> labels_of(const Relabelling& plan, const Options& options) {

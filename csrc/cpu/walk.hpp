@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "common/total.hpp"
 #include "cpu/tiles.hpp"
 
 namespace credal_fast::detail {
@@ -60,20 +61,6 @@ class Walker {
   std::vector<TileMaker<T>> makers_;  // per worker
   std::vector<Task> wave_;
   Buffer<double> partials_;
-};
-
-// Neumaier's compensated sum: millions of similar terms do not drift.
-class Total {
- public:
-  void add(double term) {
-    const double next = sum_ + term;
-    lost_ += std::abs(sum_) >= std::abs(term) ? (sum_ - next) + term : (term - next) + sum_;
-    sum_ = next;
-  }
-  double value() const { return sum_ + lost_; }
-
- private:
-  double sum_ = 0, lost_ = 0;
 };
 
 }  // namespace credal_fast::detail

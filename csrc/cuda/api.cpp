@@ -3,7 +3,7 @@
 
 #include "common/estimators.hpp"
 #include "common/philox.hpp"
-#include "cuda/primitives.hpp"
+#include "cuda/estimators.hpp"
 #include "cuda/scan.hpp"
 
 namespace credal_fast::cuda {
@@ -11,9 +11,7 @@ namespace {
 
 void check_input(Run& run, const MatrixView& matrix, const char* name) {
   run.require_on_device(matrix.data(), name);
-  if (!run.options().check_finite) return;
-  const Index row = first_nonfinite_row(run, matrix);
-  require(row < 0, name, " has a non-finite value in row ", row);
+  check_finite(run, matrix, name);
 }
 
 void check_samples(Run& run, const MatrixView& x, const MatrixView& y) {
@@ -22,9 +20,11 @@ void check_samples(Run& run, const MatrixView& x, const MatrixView& y) {
   check_input(run, y, "y");
 }
 
+// It waits for the checks of the inputs, so that a bad one leaves the output as it was.
 void check_output(Run& run, const MutableMatrixView& out, Index rows, Index cols) {
   detail::require_shape(out, "out", rows, cols);
   run.require_on_device(out.data(), "out");
+  run.wait();
 }
 
 const double* checked_weights(Run& run, Span<double> weights, const char* name, Index rows) {
@@ -34,45 +34,47 @@ const double* checked_weights(Run& run, Span<double> weights, const char* name, 
   return weights.data();
 }
 
-double exact_mmd2(Run& run, const MatrixView& x, const MatrixView& y, const Kernel& kernel, const Estimate& estimate) {
+SelfSums sum_once(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,
+                  const double* y_weights) {
+  double* out = run.allocate<double>(3);
+  sum_pairs(run, plan, x, y, x_weights, y_weights, out);
+  const std::vector<double> sums = run.download(out, 2);
+  run.finish();
+  return {sums[0], sums[1]};
+}
+
+double exact_mmd2(const MatrixView& x, const MatrixView& y, const Kernel& kernel, const Estimate& estimate,
+                  Options options) {
   const Estimator estimator = estimate.estimator;
   const detail::RowWeights x_weights(estimate.x_weights, "x_weights", x.rows(), estimator);
   const detail::RowWeights y_weights(estimate.y_weights, "y_weights", y.rows(), estimator);
+  if (estimator == Estimator::unbiased && (x_weights.needs_float64() || y_weights.needs_float64())) {
+    options.precision = Precision::float64;
+  }
+  Run run(options, x, "x");
+  run.require_on_device(y.data(), "y");
   const double* wx = run.upload(x_weights.values().data(), x_weights.values().size());
   const double* wy = run.upload(y_weights.values().data(), y_weights.values().size());
-  const Prepared plan = prepare(run, kernel, {x, y});
-  const double x_share = static_cast<double>(x.rows()) / static_cast<double>(x.rows() + y.rows());
-  run.begin_step(x_share * x_share);
-  const double x_mean = x_weights.mean(sum_pairs(run, plan, x, nullptr, wx, nullptr), estimator);
-  run.begin_step((1 - x_share) * (1 - x_share));
-  const double y_mean = y_weights.mean(sum_pairs(run, plan, y, nullptr, wy, nullptr), estimator);
-  run.begin_step(2 * x_share * (1 - x_share));
-  const double cross = sum_pairs(run, plan, x, &y, wx, wy).off_diagonal;
-  run.finish();
-  return detail::combine_means(x_mean, y_mean, cross / (x_weights.total() * y_weights.total()), estimator, kernel);
+  const ExactSums sums = exact_sums(run, kernel, x, y, wx, wy);
+  return detail::combine_means(x_weights.mean(sums.x, estimator), y_weights.mean(sums.y, estimator),
+                               sums.cross / (x_weights.total() * y_weights.total()), estimator, kernel);
 }
 
 double paired_mmd2(Run& run, const MatrixView& x, const MatrixView& y, const Kernel& kernel, const Estimate& estimate,
                    Index size) {
+  run.require_on_device(y.data(), "y");
+  const auto seed = estimate.shuffle ? std::optional(estimate.seed) : std::nullopt;
+  if (estimate.estimator == Estimator::linear) return linear_estimate(run, kernel, x, y, seed).mean;
+  check_samples(run, x, y);
   const Index count = std::min(x.rows(), y.rows()) / size;
-  const auto batches = [&](const MatrixView& sample, detail::Stream stream) {
-    if (!estimate.shuffle) return Sample{sample, nullptr, count, size};
-    const std::vector<Index> order = keyed_shuffle(sample.rows(), estimate.seed, stream);
-    return Sample{sample, run.upload(order.data(), count * size), count, size};
-  };
-  const Sample x_rows = batches(x, detail::kShuffleX), y_rows = batches(y, detail::kShuffleY);
-  const Prepared plan = prepare(run, kernel, {x, y});
-  if (estimate.estimator == Estimator::linear) {
-    double* terms = run.allocate<double>(count);
-    linear_terms(run, plan, x_rows, y_rows, terms);
-    run.finish();
-    return detail::mean_of_terms(run.download(terms, count));
-  }
+  const Sample x_rows = batches_of(run, x, seed, detail::kShuffleX, count, size);
+  const Sample y_rows = batches_of(run, y, seed, detail::kShuffleY, count, size);
   static_assert(sizeof(BlockSums) == 5 * sizeof(double));
   auto* sums = run.allocate<BlockSums>(count);
-  block_sums(run, plan, x_rows, y_rows, reinterpret_cast<double*>(sums));
+  block_sums(run, prepare(run, kernel, {x, y}), x_rows, y_rows, reinterpret_cast<double*>(sums));
+  const std::vector<BlockSums> blocks = run.download(sums, count);
   run.finish();
-  return detail::mean_of_blocks(run.download(sums, count), size);
+  return detail::mean_of_blocks(blocks, size);
 }
 
 }  // namespace
@@ -110,30 +112,28 @@ double cross_sum(MatrixView x, MatrixView y, const Kernel& kernel, Span<double> 
   check_samples(run, x, y);
   const double* wx = checked_weights(run, x_weights, "x_weights", x.rows());
   const double* wy = checked_weights(run, y_weights, "y_weights", y.rows());
-  const double sum = sum_pairs(run, prepare(run, kernel, {x, y}), x, &y, wx, wy).off_diagonal;
-  run.finish();
-  return sum;
+  return sum_once(run, prepare(run, kernel, {x, y}), x, &y, wx, wy).off_diagonal;
 }
 
 SelfSums self_sums(MatrixView x, const Kernel& kernel, Span<double> weights, const Options& options) {
   Run run(options, x, "x");
   check_input(run, x, "x");
   const double* w = checked_weights(run, weights, "weights", x.rows());
-  const SelfSums sums = sum_pairs(run, prepare(run, kernel, {x}), x, nullptr, w, nullptr);
-  run.finish();
-  return sums;
+  return sum_once(run, prepare(run, kernel, {x}), x, nullptr, w, nullptr);
 }
 
 double mmd2(MatrixView x, MatrixView y, const Kernel& kernel, const Estimate& estimate, const Options& options) {
-  Run run(options, x, "x");
-  check_samples(run, x, y);
+  detail::require_same_width(x, "x", y, "y");
   const Index size = detail::check_estimate(estimate, x.rows(), y.rows());
-  return size == 0 ? exact_mmd2(run, x, y, kernel, estimate) : paired_mmd2(run, x, y, kernel, estimate, size);
+  if (size == 0) return exact_mmd2(x, y, kernel, estimate, options);
+  Run run(options, x, "x");
+  return paired_mmd2(run, x, y, kernel, estimate, size);
 }
 
 double median_distance(MatrixView x, Distance distance, const Options& options) {
   Run run(options, x, "x");
   check_input(run, x, "x");
+  run.wait();  // the selection indexes by the values
   return select_median(run, x, detail::metric_of(distance));
 }
 

@@ -76,11 +76,11 @@ void block_sums(Run& run, const Prepared& plan, const Sample& x, const Sample& y
     return;
   }
   run.begin_step(0.25);
-  sum_batches(run, plan, x, nullptr, nullptr, nullptr, {out, x.batches, 2, 5, 1});
+  sum_batches(run, plan, x, nullptr, {out, x.batches, 2, 5, 1});
   run.begin_step(0.25);
-  sum_batches(run, plan, y, nullptr, nullptr, nullptr, {out + 2, x.batches, 2, 5, 1});
+  sum_batches(run, plan, y, nullptr, {out + 2, x.batches, 2, 5, 1});
   run.begin_step(0.5);
-  sum_batches(run, plan, x, &y, nullptr, nullptr, {out + 4, x.batches, 1, 5, 1});
+  sum_batches(run, plan, x, &y, {out + 4, x.batches, 1, 5, 1});
 }
 
 }  // namespace credal_fast::cuda

@@ -13,7 +13,7 @@ struct Linear {
   Index terms;
   int lane_bits;  // 2^lane_bits adjacent lanes share a term
   double* out;
-  int* overflow;
+  int *overflow, *suspicion;
 };
 
 // The pairs (a, a'), (b, b'), (a, b') and (a', b).
@@ -64,6 +64,7 @@ __global__ void __launch_bounds__(kThreads, 3) pair_rows(const Linear task) {
     visit_metric_in<T>(group.metric, [&](auto metric) { add_rows<decltype(metric)::value>(task, group, rows, s); });
     CF_UNROLL
     for (int i = 0; i < 4; ++i) s[i] = sum_over_lanes(s[i], 1 << task.lane_bits);
+    if (!((s[0] + s[1]) * 0 == 0)) *task.suspicion = 1;  // these two have seen every value
     add_stages(task.plan, group, s, values);
   }
   if (thread_in_grid() == term << task.lane_bits) {
@@ -86,7 +87,8 @@ void linear_terms(Run& run, const Prepared& plan, const Sample& x, const Sample&
                     x.batches,
                     lane_bits,
                     out,
-                    run.overflow_flag()});
+                    run.overflow_flag(),
+                    run.suspicion_flag()});
 }
 
 }  // namespace credal_fast::cuda

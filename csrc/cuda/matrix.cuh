@@ -3,6 +3,7 @@
 
 #include <cfloat>
 #include <cstdint>
+#include <type_traits>
 
 #include "credal_fast/views.hpp"
 #include "cuda/ptx.cuh"
@@ -99,6 +100,14 @@ struct Matrix {
   }
   CF_DEVICE bool can_hold(double value) const { return fabs(value) <= (is_float ? FLT_MAX : DBL_MAX); }
 };
+
+template <bool Mutable>
+BasicMatrixView<Mutable> column_range(const BasicMatrixView<Mutable>& view, Index first, Index count) {
+  using Byte = std::conditional_t<Mutable, char, const char>;
+  const Index bytes = first * view.col_stride() * (view.type() == ScalarType::float32 ? 4 : 8);
+  return {
+      static_cast<Byte*>(view.data()) + bytes, view.type(), view.rows(), count, view.row_stride(), view.col_stride()};
+}
 
 // A sample whose rows are taken in an order, or as they stand if that is null.
 struct Rows {

@@ -12,19 +12,33 @@ namespace credal_fast::cuda {
 void store_gram(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const MutableMatrixView& out);
 
 // One row of `out` for each batch: the sum over all pairs, or without y the sums over i != j and over i == j.
-// Weights are for a single batch.
-void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const double* x_weights,
-                 const double* y_weights, const MutableMatrixView& out);
+void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const MutableMatrixView& out);
 
-// The same for whole samples, on the host. With y, `off_diagonal` is the sum over all pairs.
-SelfSums sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,
-                   const double* y_weights);
+// One batch in consecutive groups. The sizes are on the host, and the weights follow the order of the rows.
+struct Grouped {
+  Sample sample;
+  Span<Index> sizes;
+  const double* weights = nullptr;
+};
+
+// `out` gets a row for each group of x: its sum with each group of y, its sum over i == j, and its share of the sum of
+// unweighted squares. Without y, the sums are over i != j, and the true ones are the mean of [a][b] and [b][a].
+// It is quickest if y has the fewer groups.
+void sum_by_group(Run& run, const Prepared& plan, const Grouped& x, const Grouped* y, bool squares, double* out);
+
+// Three places for whole samples: the sum over all pairs, or without y those over i != j and i == j; and a spare one.
+void sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,
+               const double* y_weights, double* out);
 
 // out = K v. Without v, the two columns of `out` are the row sums of K and of its squared entries.
 void multiply(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const MatrixView* v,
               const MutableMatrixView& out);
 
-// The terms of the linear estimator, one for each batch of 2 rows.
+// The same for a plain Gaussian in float32, on at most kChain features, a column at a time.
+void multiply_lean(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const MatrixView& v,
+                   const MutableMatrixView& out);
+
+// The terms of the linear estimator, one for each batch of 2 rows. A value that is not finite raises suspicion.
 void linear_terms(Run& run, const Prepared& plan, const Sample& x, const Sample& y, double* out);
 
 // The five numbers of a BlockSums for each batch.

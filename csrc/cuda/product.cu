@@ -7,6 +7,8 @@ namespace credal_fast::cuda {
 namespace {
 
 constexpr Index kColumnsPerPass = 32;
+// Up to this many columns, a pass of the lean shape for each is the quicker way.
+constexpr Index kMostLeanColumns = 2;
 
 template <class S>
 class Product {
@@ -65,15 +67,11 @@ class Product {
   }
 };
 
-MutableMatrixView column_range(const MutableMatrixView& out, Index first, Index count) {
-  const Index bytes = first * out.col_stride() * (out.type() == ScalarType::float32 ? 4 : 8);
-  return {static_cast<char*>(out.data()) + bytes, out.type(), out.rows(), count, out.row_stride(), out.col_stride()};
-}
-
 }  // namespace
 
 void multiply(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView& y, const MatrixView* v,
               const MutableMatrixView& out) {
+  if (v != nullptr && v->cols() <= kMostLeanColumns && is_lean(plan)) return multiply_lean(run, plan, x, y, *v, out);
   const Sample y_rows = Sample::whole(y);
   with_packed(run, plan, Sample::whole(x), &y_rows, [&](auto shape, const Operands& operands) {
     using S = decltype(shape);

@@ -6,6 +6,12 @@
 namespace credal_fast::cuda {
 namespace {
 
+// The emulator builds with less, so that small tests release their workspace too.
+#ifndef CF_LOG2_LARGE_WORKSPACE
+#define CF_LOG2_LARGE_WORKSPACE 26
+#endif
+constexpr std::size_t kLargeWorkspace = std::size_t{1} << CF_LOG2_LARGE_WORKSPACE;
+
 int device_of(const void* pointer, const char* name) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, pointer), "looking up a pointer");
@@ -39,8 +45,9 @@ Run::Run(const Options& options, const MatrixView& sample, const char* name) : o
 }
 
 Run::~Run() {
-  release(0);
-  flag_.reset();
+  if (busy_) cudaStreamSynchronize(stream());  // only if an exception is on its way
+  workspace_.clear();
+  status_.reset();
   if (previous_device_ != device_) cudaSetDevice(previous_device_);
 }
 
@@ -49,17 +56,24 @@ void Run::require_on_device(const void* pointer, const char* name) const {
   require(device == device_, name, " is on device ", device, ", but the first sample is on device ", device_);
 }
 
-int* Run::overflow_flag() {
-  if (!flag_) {
-    flag_ = obtain(sizeof(int));
-    check(cudaMemsetAsync(flag_.get(), 0, sizeof(int), stream()), "clearing memory");
+Run::Status* Run::status() {
+  if (!status_) {
+    status_ = obtain(sizeof(Status));
+    check(cudaMemsetAsync(status_.get(), 0xff, sizeof(Status), stream()), "clearing memory");
   }
-  return static_cast<int*>(flag_.get());
+  return static_cast<Status*>(status_.get());
+}
+
+unsigned long long* Run::watch(const char* name, Index columns) {
+  if (watched_.size() == kMostWatched) throw std::logic_error("too many inputs are watched");
+  unsigned long long* position = status()->positions + watched_.size();
+  watched_.emplace_back(name, columns);
+  return position;
 }
 
 void Run::finish() {
-  if (!flag_) return wait();
-  if (download(overflow_flag(), 1)[0] != 0) detail::throw_overflow();
+  wait();
+  if (seen_.overflow == 1) detail::throw_overflow();
 }
 
 void Run::begin_step(double share) {
@@ -74,15 +88,25 @@ void Run::report(double fraction) {
   options_.progress(std::min(1.0, step_start_ + step_share_ * fraction));
 }
 
-void Run::wait() {
-  if (busy_) check(cudaStreamSynchronize(stream()), "running a kernel");
+void Run::wait(void* to, const void* from, std::size_t bytes) {
+  if (!busy_ && bytes == 0) return;
+  if (status_)
+    check(cudaMemcpyAsync(&seen_, status_.get(), sizeof seen_, cudaMemcpyDeviceToHost, stream()), "copying back");
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream()), "copying back");
+  check(cudaStreamSynchronize(stream()), "running a kernel");
   busy_ = false;
+  for (std::size_t i = 0; i < watched_.size(); ++i) {
+    if (seen_.positions[i] == ~0ull) continue;
+    const auto [name, columns] = watched_[i];
+    throw NotFinite(name + (" has a non-finite value in row " + std::to_string(seen_.positions[i] / columns)));
+  }
 }
 
-// The stream is busy here only if an exception is already on its way.
-void Run::release(std::size_t kept) noexcept {
-  if (busy_) cudaStreamSynchronize(stream());
-  workspace_.resize(kept);
+void Run::release_if_large(Mark mark) {
+  if (allocated_ - mark.bytes < kLargeWorkspace) return;
+  wait();
+  workspace_.resize(mark.pieces);
+  allocated_ = mark.bytes;
 }
 
 std::shared_ptr<void> Run::obtain(std::size_t bytes) const {
@@ -97,7 +121,10 @@ std::shared_ptr<void> Run::obtain(std::size_t bytes) const {
   return {memory, [](void* pointer) { cudaFree(pointer); }};
 }
 
-void* Run::allocate_bytes(std::size_t bytes) { return workspace_.emplace_back(obtain(bytes)).get(); }
+void* Run::allocate_bytes(std::size_t bytes) {
+  allocated_ += bytes;
+  return workspace_.emplace_back(obtain(bytes)).get();
+}
 
 const void* Run::upload_bytes(const void* values, std::size_t bytes) {
   const auto* first = static_cast<const char*>(values);

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "common/checks.hpp"
@@ -20,6 +21,12 @@ constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / 
 
 void check(cudaError_t status, const char* action);
 
+// An input holds a NaN or an infinity.
+class NotFinite : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
 class Run {
  public:
   // Selects the device that holds `sample`, until the end of the call.
@@ -31,7 +38,7 @@ class Run {
   const Options& options() const { return options_; }
   void require_on_device(const void* pointer, const char* name) const;
 
-  // Uninitialised memory that lasts until the innermost Scope, or else the call, ends.
+  // Uninitialised memory that lasts until the call ends, or until release_if_large.
   template <class T>
   T* allocate(Index count) {
     return static_cast<T*>(allocate_bytes(count * sizeof(T)));
@@ -42,6 +49,9 @@ class Run {
     check(cudaMemsetAsync(values, byte, count * sizeof(T), stream()), "clearing memory");
     return values;
   }
+  void clear(double* values, Index count) {
+    check(cudaMemsetAsync(values, 0, count * sizeof(double), stream()), "clearing memory");
+  }
   template <class T>
   const T* upload(const T* values, Index count) {
     return count == 0 ? nullptr : static_cast<const T*>(upload_bytes(values, count * sizeof(T)));
@@ -50,8 +60,7 @@ class Run {
   template <class T>
   std::vector<T> download(const T* values, Index count) {
     std::vector<T> copy(count);
-    check(cudaMemcpyAsync(copy.data(), values, count * sizeof(T), cudaMemcpyDeviceToHost, stream()), "copying back");
-    wait();
+    wait(copy.data(), values, count * sizeof(T));
     return copy;
   }
 
@@ -59,16 +68,25 @@ class Run {
   void launch(void (*kernel)(Arguments), Index blocks, Arguments arguments, std::size_t shared_bytes = 0) {
     require(blocks < (Index{1} << 31), "the samples are too large for one launch");
     void* pointers[] = {&arguments};
-    check(
-        cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(kThreads), pointers, shared_bytes, stream()),
-        "launching a kernel");
+    // Before CUDA 12.6 the template takes a pointer to const, from which a function's type cannot be deduced.
+    check(cudaLaunchKernel<void(Arguments)>(kernel, dim3(static_cast<unsigned>(blocks)), dim3(kThreads), pointers,
+                                            shared_bytes, stream()),
+          "launching a kernel");
   }
 
-  void wait();
+  // Waits for the stream, if it has work, and throws if a watched input turned out not to be finite.
+  void wait() { wait(nullptr, nullptr, 0); }
 
-  // A kernel sets this to 1 when it writes a value that is not finite.
-  int* overflow_flag();
-  // Waits for the stream, and throws if the flag is set.
+  // Kernels leave their findings in these, which come back with the next wait.
+  // Set to 1 on writing a value that is not finite.
+  int* overflow_flag() { return &status()->overflow; }
+  // Set to 1 on reading a value that may not be finite.
+  int* suspicion_flag() { return &status()->suspicion; }
+  // Lowered to the row-major position of a value that is not finite, in the input of this name.
+  unsigned long long* watch(const char* name, Index columns);
+
+  bool is_suspicious() const { return seen_.suspicion == 1; }
+  // Waits, and throws after an overflow.
   void finish();
 
   // From now on, fractions are those of a step that takes the given share of the call, after the previous step.
@@ -76,24 +94,28 @@ class Run {
   // Waits for the stream first, if anybody listens.
   void report(double fraction);
 
-  // Releases, at its end, the workspace allocated during its life. Wait before that, to hear of any failure.
-  class Scope {
-   public:
-    explicit Scope(Run& run) : run_(run), kept_(run.workspace_.size()) {}
-    ~Scope() { run_.release(kept_); }
-
-   private:
-    Run& run_;
-    std::size_t kept_;
+  // After a step, `release_if_large(mark)` frees what was allocated since `mark()`. That takes a wait, so a small
+  // workspace stays until the call ends.
+  struct Mark {
+    std::size_t pieces, bytes;
   };
+  Mark mark() const { return {workspace_.size(), allocated_}; }
+  void release_if_large(Mark mark);
 
  private:
+  static constexpr int kMostWatched = 4;
+  struct Status {  // starts with all bits set
+    unsigned long long positions[kMostWatched];
+    int overflow, suspicion;
+  };
+
+  Status* status();
+  void wait(void* to, const void* from, std::size_t bytes);
   // For work that is about to be queued.
   cudaStream_t stream() {
     busy_ = true;
     return static_cast<cudaStream_t>(options_.stream);
   }
-  void release(std::size_t kept) noexcept;
   std::shared_ptr<void> obtain(std::size_t bytes) const;
   void* allocate_bytes(std::size_t bytes);
   const void* upload_bytes(const void* values, std::size_t bytes);
@@ -102,7 +124,10 @@ class Run {
   bool busy_ = false;
   int device_ = 0, previous_device_ = 0;
   std::vector<std::shared_ptr<void>> workspace_;  // also the host copies that uploads read
-  std::shared_ptr<void> flag_;
+  std::size_t allocated_ = 0;
+  std::shared_ptr<void> status_;
+  Status seen_{};
+  std::vector<std::pair<const char*, Index>> watched_;
   double step_start_ = 0, step_share_ = 1, next_start_ = 0;
 };
 

@@ -67,14 +67,22 @@ __global__ void __launch_bounds__(kThreads) find_ranges(Ranges ranges) {
   ranges.extremes[2 * thread + 1] = high;
 }
 
-}  // namespace
-
-Index first_nonfinite_row(Run& run, const MatrixView& x) {
+void queue_search(Run& run, const MatrixView& x, unsigned long long* first) {
   const Index blocks = std::min(kMostBlocks, ceil_div(x.rows() * x.cols(), kThreads * kValuesPerThread));
   const bool is_flat = (x.col_stride() == 1 || x.cols() == 1) && x.row_stride() == x.cols() &&
                        reinterpret_cast<std::uintptr_t>(x.data()) % 16 == 0;
-  auto* first = run.filled<unsigned long long>(1, 0xff);
   run.launch(find_nonfinite, blocks, Search{Matrix::of(x), is_flat, blocks * kThreads, first});
+}
+
+}  // namespace
+
+void check_finite(Run& run, const MatrixView& x, const char* name) {
+  if (run.options().check_finite) queue_search(run, x, run.watch(name, x.cols()));
+}
+
+Index first_nonfinite_row(Run& run, const MatrixView& x) {
+  auto* first = run.filled<unsigned long long>(1, 0xff);
+  queue_search(run, x, first);
   const unsigned long long position = run.download(first, 1)[0];
   return position == ~0ull ? -1 : static_cast<Index>(position) / x.cols();
 }

@@ -1,4 +1,4 @@
-// The reduction to weighted sums, with the diagonal apart.
+// The reduction to plain sums, with the diagonal apart.
 #include "cuda/fold.hpp"
 #include "cuda/primitives.hpp"
 #include "cuda/walk.cuh"
@@ -13,7 +13,6 @@ class Sum {
 
  public:
   struct Arguments {
-    const double *x_weights, *y_weights;
     double* partials;  // [slot][off the diagonal, on it]
   };
   static constexpr bool kTakesMetric = false;
@@ -21,33 +20,15 @@ class Sum {
 
   CF_DEVICE Sum(const Arguments&, const Strip&) { total(false) = total(true) = 0; }
 
-  CF_DEVICE void add(const Arguments& arguments, const Strip& strip, const Tile& tile, typename S::Values& values) {
+  CF_DEVICE void add(const Arguments&, const Strip&, const Tile& tile, typename S::Values& values) {
     if (tile.diagonal) {
       T own[R] = {};
       S::on_diagonal(values, [&](T& value, int i) { own[i] = value, value = 0; });
       CF_UNROLL
-      for (int i = 0; i < R; ++i) {
-        const double w = S::kLean ? 1 : weight(arguments.x_weights, strip.first_row, S::row(i), strip.rows);
-        total(true) += w * (w * own[i]);
-      }
+      for (int i = 0; i < R; ++i) total(true) += own[i];
     }
-    double sum = 0;
-    if (S::kLean || (arguments.x_weights == nullptr && arguments.y_weights == nullptr)) {
-      // Conversions to float64 are as scarce as exponentials, so a balanced sum comes first.
-      sum = balanced_sum<R * R>(values);
-    } else {
-      double y_weights[R];
-      CF_UNROLL
-      for (int j = 0; j < R; ++j)
-        y_weights[j] = weight(arguments.y_weights, tile.first_column, S::column(j), tile.columns);
-      CF_UNROLL
-      for (int i = 0; i < R; ++i) {
-        double row_sum = 0;
-        CF_UNROLL
-        for (int j = 0; j < R; ++j) row_sum += y_weights[j] * values[i * R + j];
-        sum += weight(arguments.x_weights, strip.first_row, S::row(i), strip.rows) * row_sum;
-      }
-    }
+    // Conversions to float64 are as scarce as exponentials, so a balanced sum comes first.
+    const double sum = balanced_sum<R * R>(values);
     total(false) += tile.mirrored ? 2 * sum : sum;
   }
 
@@ -66,10 +47,6 @@ class Sum {
     return reduction_memory<S, double>()[diagonal * kThreads + S::thread()];
   }
 
-  static CF_DEVICE double weight(const double* weights, Index first, int offset, int count) {
-    return offset >= count ? 0 : weights == nullptr ? 1 : weights[first + offset];
-  }
-
   template <int Count, class U>
   static CF_DEVICE U balanced_sum(const U* values) {
     if constexpr (Count == 1) {
@@ -82,30 +59,17 @@ class Sum {
 
 }  // namespace
 
-void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const double* x_weights,
-                 const double* y_weights, const MutableMatrixView& out) {
-  const auto sum = [&](auto shape, const Operands& operands) {
+void sum_batches(Run& run, const Prepared& plan, const Sample& x, const Sample* y, const MutableMatrixView& out) {
+  with_packed<Shapes::lean>(run, plan, x, y, [&](auto shape, const Operands& operands) {
     using S = decltype(shape);
     const Schedule schedule = Schedule::of(operands, S::kTile, plan.device.width, 2 * sizeof(double));
     double* partials = run.allocate<double>(2 * schedule.strips_per_launch());
     double* per_line = run.allocate<double>(2 * schedule.lines);
-    walk<S, Sum<S>>(
-        run, plan, operands, schedule, {x_weights, y ? y_weights : x_weights, partials}, [&](Index first, Index lines) {
-          fold(run, {partials, lines, schedule.strips_per_line, 1, 2}, {per_line, schedule.lines, 2}, first);
-        });
+    walk<S, Sum<S>>(run, plan, operands, schedule, {partials}, [&](Index first, Index lines) {
+      fold(run, {partials, lines, schedule.strips_per_line, 1, 2}, {per_line, schedule.lines, 2}, first);
+    });
     fold(run, {per_line, operands.batches, operands.x.count, 1, 2}, out, 0);
-  };
-  if (x_weights == nullptr && y_weights == nullptr) return with_packed<Shapes::lean>(run, plan, x, y, sum);
-  with_packed(run, plan, x, y, sum);
-}
-
-SelfSums sum_pairs(Run& run, const Prepared& plan, const MatrixView& x, const MatrixView* y, const double* x_weights,
-                   const double* y_weights) {
-  const Sample columns = Sample::whole(y ? *y : x);
-  double* out = run.allocate<double>(2);
-  sum_batches(run, plan, Sample::whole(x), y ? &columns : nullptr, x_weights, y_weights, {out, 1, 2});
-  const std::vector<double> sums = run.download(out, 2);
-  return {sums[0], sums[1]};
+  });
 }
 
 }  // namespace credal_fast::cuda

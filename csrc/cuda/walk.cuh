@@ -220,20 +220,24 @@ void walk(Run& run, const Prepared& plan, const Operands& operands, const Schedu
   }
 }
 
+inline bool is_lean(const Prepared& plan) {
+  return !plan.float64 && plan.device.is_plain_gaussian && plan.device.width <= kChain;
+}
+
 // The float32 shapes for which a reduction is built. Each includes those before it.
 enum class Shapes { narrow, wide, lean };
 
 // Calls visit(shape, operands) with the shape that suits the plan. A null y stands for x, with symmetry.
 template <Shapes Built = Shapes::wide, class Visit>
 void with_packed(Run& run, const Prepared& plan, const Sample& x, const Sample* y, Visit&& visit) {
-  const Run::Scope scope(run);
+  const Run::Mark mark = run.mark();
   const auto with = [&](auto shape) {
     visit(shape, pack(run, plan, x, y, shape.kTile, shape.kWide));
-    run.wait();
+    run.release_if_large(mark);
   };
   if (plan.float64) return with(NarrowDouble());
   if constexpr (Built >= Shapes::lean) {
-    if (plan.device.is_plain_gaussian && plan.device.width <= kChain) return with(LeanFloat());
+    if (is_lean(plan)) return with(LeanFloat());
   }
   if constexpr (Built >= Shapes::wide) {
     if (plan.device.group_count == 1) return with(WideFloat());

@@ -1,8 +1,9 @@
 // Bindings of the CUDA engine. They take addresses, so that they need to know nothing of CuPy.
+#include <numeric>
 #include <optional>
 #include <tuple>
 
-#include "cuda/primitives.hpp"
+#include "cuda/estimators.hpp"
 #include "cuda/scan.hpp"
 #include "python/arguments.hpp"
 
@@ -10,7 +11,7 @@ namespace credal_fast::python {
 namespace {
 
 // Equals INTERFACE_VERSION in credal_fast/_backends/cuda/loading.py. Raise both when a binding changes.
-constexpr int kInterfaceVersion = 2;
+constexpr int kInterfaceVersion = 3;
 
 using Address = std::uintptr_t;
 // Address, item size, rows, columns, and the two strides in items.
@@ -123,12 +124,60 @@ void row_moments(const py::tuple& terms, const Layout& x, const Layout& y, const
   });
 }
 
+// Some places of a shuffle: the rows that it shuffles, its seed and its stream, and the first place.
+using Order = std::optional<std::tuple<Index, std::uint64_t, std::uint64_t, Index>>;
+
 template <auto Primitive>
-void paired(const py::tuple& terms, const Layout& x, const Layout& y, Address x_order, Address y_order, Index count,
-            Index size, Address out, const py::tuple& fields) {
+void paired(const py::tuple& terms, const Layout& x, const Layout& y, const Order& x_order, const Order& y_order,
+            Index count, Index size, Address out, const py::tuple& fields) {
   with_plan(terms, to_view(x), to_view(y), fields, [&](cuda::Run& run, const cuda::Prepared& plan) {
-    Primitive(run, plan, {to_view(x), pointer<Index>(x_order), count, size},
-              {to_view(y), pointer<Index>(y_order), count, size}, pointer<double>(out));
+    const auto batches = [&](const Layout& sample, const Order& order) {
+      if (!order) return cuda::Sample{to_view(sample), nullptr, count, size};
+      const auto [rows, seed, stream, first] = *order;
+      return cuda::Sample{to_view(sample), shuffled_order(run, {rows, seed, stream}, first, count * size), count, size};
+    };
+    Primitive(run, plan, batches(x, x_order), batches(y, y_order), pointer<double>(out));
+  });
+}
+
+// A sample, the address of the rows to take from it or 0, and the sizes of their groups.
+using Groups = std::tuple<Layout, Address, std::vector<Index>>;
+
+void group_sums(const py::tuple& terms, const Groups& x, const std::optional<Groups>& y, bool squares, Address out,
+                const py::tuple& fields) {
+  const auto grouped = [](const Groups& groups) {
+    const auto& [layout, order, sizes] = groups;
+    const Index rows = std::accumulate(sizes.begin(), sizes.end(), Index{0});
+    return cuda::Grouped{{to_view(layout), pointer<Index>(order), 1, rows}, sizes};
+  };
+  const cuda::Grouped rows = grouped(x), columns = y ? grouped(*y) : rows;
+  with_plan(terms, rows.sample.view, columns.sample.view, fields, [&](cuda::Run& run, const cuda::Prepared& plan) {
+    cuda::sum_by_group(run, plan, rows, y ? &columns : nullptr, squares, pointer<double>(out));
+  });
+}
+
+// Calls compute(run, kernel) with the check of the samples switched on.
+template <class Compute>
+auto checking(const py::tuple& terms, const Layout& x, const py::tuple& fields, Compute&& compute) {
+  return released(terms, fields, [&](const Kernel& kernel, cuda::Options options) {
+    options.check_finite = true;
+    cuda::Run run(options, to_view(x), "x");
+    return compute(run, kernel);
+  });
+}
+
+auto exact_sums(const py::tuple& terms, const Layout& x, const Layout& y, const py::tuple& fields) {
+  return checking(terms, x, fields, [&](cuda::Run& run, const Kernel& kernel) {
+    const cuda::ExactSums sums = cuda::exact_sums(run, kernel, to_view(x), to_view(y));
+    return std::tuple(sums.x.off_diagonal, sums.x.diagonal, sums.y.off_diagonal, sums.y.diagonal, sums.cross);
+  });
+}
+
+auto linear_estimate(const py::tuple& terms, const Layout& x, const Layout& y, std::optional<std::uint64_t> seed,
+                     const py::tuple& fields) {
+  return checking(terms, x, fields, [&](cuda::Run& run, const Kernel& kernel) {
+    const cuda::TermSummary summary = cuda::linear_estimate(run, kernel, to_view(x), to_view(y), seed);
+    return std::pair(summary.mean, summary.largest);
   });
 }
 
@@ -167,6 +216,7 @@ void bind(py::module_& module) {
       PyErr_SetString(PyExc_MemoryError, error.what());
     }
   });
+  py::register_local_exception<cuda::NotFinite>(module, "NotFinite", PyExc_ValueError);
   module.attr("interface_version") = kInterfaceVersion;
   module.attr("cuda_version") = CUDART_VERSION / 1000;
   module.def("device_count", cuda::device_count);
@@ -179,6 +229,9 @@ void bind(py::module_& module) {
   module.def("row_moments", row_moments);
   module.def("linear_terms", paired<cuda::linear_terms>);
   module.def("block_sums", paired<cuda::block_sums>);
+  module.def("group_sums", group_sums);
+  module.def("exact_sums", exact_sums);
+  module.def("linear_estimate", linear_estimate);
   module.def("label_sums", label_sums);
   module.def("gradient", gradient);
   module.def("median_distance", median_distance);

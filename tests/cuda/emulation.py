@@ -20,7 +20,7 @@ ORDERS = ("forward", "reverse", "random")
 
 class Counts(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_long) for name in ("launches", "runtime_calls", "mma", "yes_votes", "skips")),
+        *((name, ctypes.c_long) for name in ("launches", "runtime_calls", "mma", "yes_votes", "skips", "waits")),
         ("last_stream", ctypes.c_size_t),
         ("last_device", ctypes.c_int),
     )

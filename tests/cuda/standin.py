@@ -62,7 +62,8 @@ class Stream(_Selectable):
         self.waits += 1
 
 
-Stream.null = Stream(null=True)
+Stream.null, Stream.ptds = Stream(null=True), Stream()
+Stream.ptds.ptr = 2
 
 
 def get_current_stream():
@@ -126,6 +127,8 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __getattr__(self, name):
         if name in ("shape", "dtype", "ndim", "size", "strides", "itemsize", "nbytes"):
             return getattr(self._values, name)
+        if name == "sort" and not self._values.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
         if name in ("all", "any", "copy", "cumsum", "max", "mean", "min", "ravel", "sort", "std", "sum"):
             return lambda *args, **kwargs: _apply(getattr(np.ndarray, name), (self, *args), kwargs)
         raise AttributeError(f"the stand-in for cupy.ndarray has no {name}; add it if CuPy has")
@@ -173,7 +176,8 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         if function.__name__ == "may_share_memory":
             return function(*(array._values for array in args))
         if function.__name__ == "einsum":  # which alone copies host operands to the device
-            args = (args[0], *map(asarray, args[1:]))
+            common = np.result_type(*(operand.dtype for operand in args[1:]))  # and all of them to one type
+            args = (args[0], *(asarray(operand, common) for operand in args[1:]))
         if function.__name__ not in _FUNCTIONS or not set(kwargs) <= set(_FUNCTIONS[function.__name__]):
             return NotImplemented
         return _apply(function, args, kwargs)
@@ -186,7 +190,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
 _UFUNCS = {
     *("add", "subtract", "multiply", "divide", "power", "negative", "absolute", "minimum", "maximum"),
-    *("sqrt", "square", "exp", "expm1", "isfinite", "bitwise_and", "bitwise_or", "invert"),
+    *("floor", "sqrt", "square", "exp", "expm1", "isfinite", "bitwise_and", "bitwise_or", "invert"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
 }
 # With the keywords that CuPy's take.

@@ -162,6 +162,19 @@ void test_matrices(const Sample& x, const Sample& y, const cf::Kernel& kernel) {
   expect_near(cf::cuda::median_distance(y.view()), median, 1e-13, "median_distance");
 }
 
+void test_permutations(const Sample& x, const Sample& y, const cf::Kernel& kernel) {
+  std::vector<Index> all(x.rows());
+  std::iota(all.begin(), all.end(), 0);
+  const double wanted = mmd2({x, all.data(), x.rows(), {}}, {y, all.data(), y.rows(), {}}, true);
+  for (Index bins : {cf::kSingleRows, Index{10}}) {
+    const cf::PermutationTest test = cf::cuda::permutation_test(x.view(), y.view(), kernel, {39, 0.05, 3, bins});
+    expect_near(test.statistic, wanted, 1e-6, "the statistic of a test");
+    expect(test.pvalue == 0.025 && test.reject && test.bin_size == (bins ? 7 : 1), "the verdict of a test");
+    const double mean = std::accumulate(test.null_distribution.begin(), test.null_distribution.end(), 0.0) / 39;
+    expect(mean != 0 && std::abs(mean) < wanted / 5, "permuted statistics near 0");
+  }
+}
+
 void test_refusals(const Sample& x, const cf::Kernel& kernel) {
   using std::invalid_argument;
   expect_throw<invalid_argument>("y must be in device memory",
@@ -173,6 +186,15 @@ void test_refusals(const Sample& x, const cf::Kernel& kernel) {
   const Sample broken(values);
   expect_throw<invalid_argument>("y has a non-finite value in row 3",
                                  [&] { cf::cuda::cross_sum(x.view(), broken.view(), kernel); });
+  for (cf::Estimator estimator : {cf::Estimator::unbiased, cf::Estimator::linear, cf::Estimator::block}) {
+    for (Index rows : {140, 141}) {  // the linear estimator reads all of the first, and searches the second apart
+      expect_throw<invalid_argument>("x has a non-finite value in row 3", [&] {
+        cf::cuda::mmd2(broken.view().row_range(0, rows), x.view(), kernel, {estimator, {}, {}});
+      });
+    }
+  }
+  expect_throw<invalid_argument>("y has a non-finite",
+                                 [&] { cf::cuda::permutation_test(x.view(), broken.view(), kernel); });
   expect_throw<std::overflow_error>("overflows",
                                     [&] { cf::cuda::self_sums(x.view(), cf::Kernel::polynomial(900, 1, 1)); });
   cf::cuda::Options options;
@@ -189,6 +211,7 @@ int main() {
     const cf::Kernel kernel = cf::Kernel::gaussian(kSigma);
     test_estimators(x, y, kernel);
     test_matrices(x, y, kernel);
+    test_permutations(x, y, kernel);
     test_refusals(x, kernel);
   } catch (const std::exception& error) {
     expect(false, error.what());

@@ -60,6 +60,18 @@ CALLS = {
     "test against a reference": lambda put: verdict(
         cf.Reference(put(X), kernel=KERNEL).test(put(Y), permutations=39, seed=0)
     ),
+    "test by bins": lambda put: verdict(cf.mmd_test(put(X), put(Y), bins=10, permutations=39, seed=0)),
+    "matrix": lambda put: cf.mmd_matrix(put(X), np.arange(70) % 3).values.tolist(),
+    "standardized": lambda put: cf.mmd2(put(np.where(X > 2.5, 9999, X)), put(Y), standardize=True),
+    "column-major linear kernel": lambda put: cf.mmd2(
+        put(np.asfortranarray(X + 1e6)), put(Y + 1e6), kernel=cf.Linear()
+    ),
+    **{
+        f"{estimator} in one step": lambda put, estimator=estimator: cf.mmd2(
+            put(X[:60]), put(Y), kernel=KERNEL, estimator=estimator
+        )
+        for estimator in ("unbiased", "biased", "linear")
+    },
     "streaming": lambda put: cf.StreamingMMD(kernel=KERNEL, block_size=8).update(put(X), put(Y)).mmd2(),
     "certify": lambda put: cf.certify(put(X), put(Y), put(LOSSES), max_risk=0.9).to_dict(),
     "certify by the ball": lambda put: cf.certify(

@@ -48,6 +48,12 @@ def test_no_driver_or_no_device(uninstalled_emulator, devices, words):
         assert not cf.info()["backends"]["cuda"]["available"]
 
 
+def test_a_driver_that_cannot_compile_the_kernels(uninstalled_emulator):
+    with uninstalled_emulator.installed(fresh=True) as emulator:
+        emulator.configure(architecture=0)
+        assert "no machine code for this GPU" in cf.info()["backends"]["cuda"]["reason"]
+
+
 def test_the_compiled_module_loads_and_says_what_the_machine_lacks():
     if importlib.util.find_spec(MODULE) is None:
         (pytest.fail if os.environ.get("CREDAL_FAST_CUDA") == "ON" else pytest.skip)("the CUDA module was not built")
@@ -90,5 +96,5 @@ def test_a_plain_path_that_disagrees_raises(uninstalled_emulator):
     with uninstalled_emulator.installed(fresh=True) as emulator:
         emulator.configure(skip=next(place for place in SYNCHRONISATIONS if place.startswith("sums.cu")))
         for _ in range(2):
-            with pytest.raises(RuntimeError, match=r"CUDA device 0 disagrees with the CPU .* weighted sum in float32"):
+            with pytest.raises(RuntimeError, match=r"CUDA device 0 disagrees with the CPU .* sum in float32"):
                 check_gram()

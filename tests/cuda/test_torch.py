@@ -21,6 +21,7 @@ class Tensor:
 
     layout = "strided"
     torch_device = 0
+    is_torchs = False  # whether torch allocated it, and so knows which streams use it
 
     def __init__(self, array, requires_grad=False):
         self.array, self.requires_grad, self.streams = array, requires_grad, []
@@ -39,11 +40,19 @@ class Tensor:
 
     resolve_conj = resolve_neg = detach
 
+    def clone(self):
+        copy = Tensor(self.array.copy())
+        copy.is_torchs = True
+        return copy
+
+    def new_empty(self, shape, dtype):
+        return Tensor(standin.empty(shape, dtype)).clone()
+
     def __dlpack_device__(self):
         return 2, self.device.index
 
     def __dlpack__(self, *, stream):
-        if self.requires_grad or self.device.index != Tensor.torch_device:
+        if stream == 2 or self.requires_grad or self.device.index != Tensor.torch_device:
             raise BufferError("Can't export this tensor")
         self.streams.append(stream)
         return self.array
@@ -63,7 +72,9 @@ def torch(emulator):
         strided="strided",
         is_grad_enabled=lambda: False,
         from_dlpack=Tensor,
-        cuda=SimpleNamespace(device=torch_device),
+        cuda=SimpleNamespace(device=torch_device, current_stream=lambda device: standin.Stream()),
+        autograd=SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None)),
+        float32="float32",
         jit=SimpleNamespace(is_tracing=lambda: False),
     )
     with emulation.modules({"torch": module}):
@@ -83,6 +94,17 @@ def test_a_tensor_is_ordered_and_not_copied(torch):
         assert (type(result), result.device.index) == (Tensor, 1)
         with standin.Device(1):
             assert_within(result.array.get(), oracle.gram(KERNEL, X), 2e-5)
+
+
+def test_results_lie_in_torchs_own_memory(torch):
+    x = Tensor(standin.asarray(X))
+    blocks = [block for *_, block in cf.gram_blocks(x, kernel=KERNEL, block_size=30)]
+    assert all(result.is_torchs for result in (*blocks, cf.gram(x, kernel=KERNEL), cf.witness(x, x, x)))
+
+
+def test_the_per_thread_default_stream(torch):
+    with standin.Stream.ptds:
+        assert_within(cf.gram(Tensor(standin.asarray(X)), kernel=KERNEL).array.get(), oracle.gram(KERNEL, X), 2e-5)
 
 
 def test_a_tensor_without_cupy(torch):

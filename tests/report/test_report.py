@@ -104,7 +104,7 @@ def test_a_vector_counts_as_one_column_and_its_foreign_rows_come_first():
     x, y = (centres[random.integers(30, size=500)] + 0.4 * random.normal(size=(500, 64)) for _ in range(2))
     y[100:125] = random.normal(size=(25, 64))
     frames = [pd.DataFrame({"text": list(own), "size": random.normal(size=500)}) for own in (x, y)]
-    assert sorted(cf.report(*frames).unusual_rows["row"]) == list(range(100, 125))
+    assert sorted(cf.report(*frames, drop="size").unusual_rows["row"]) == list(range(100, 125))
     result = cf.report(frames[0], frames[1].assign(text=list(y + 0.3)))
     assert (result.columns["column"].tolist(), result.periods["columns"][0]) == (["text", "size"], ["text"])
 
@@ -126,13 +126,13 @@ def test_a_shift_within_one_segment_is_found():
 def year(seed, start, days=364):
     random, time = np.random.default_rng(seed), pd.date_range(start, periods=days * 12, freq="2h")
     weather = np.repeat(random.normal(size=(days, 2)), 12, axis=0) + 0.5 * random.normal(size=(len(time), 2))
-    warmth = 3 * np.cos(time.dayofyear / 58.1) + weather[:, 0]
+    warmth = 3 * np.cos(time.day_of_year / 58.1) + weather[:, 0]
     return pd.DataFrame(
         {
             "time": time,
             "warmth": warmth,
             "damp": weather[:, 1],
-            "weekend": time.dayofweek > 4,
+            "weekend": time.day_of_week > 4,
             "site": random.choice(["a", "b"], len(time)),
         }
     )

@@ -13,7 +13,7 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._backends.cuda import chunks, groups, loading, selfcheck
-from credal_fast._backends.cuda.device import OVERFLOW, Device
+from credal_fast._backends.cuda.device import OVERFLOW, Device, Order
 from credal_fast._backends.protocol import Backend, Gradient, Groups, GroupSums, Job, LabelSums, Metric, Terms
 from credal_fast._backends.shuffle import Shuffle
 
@@ -37,6 +37,18 @@ class CudaBackend:
             return self._host.first_nonfinite_row(x, job._replace(backend=self._host))
         with self._device_for(x) as device:
             return device.first_nonfinite_row(x, job)
+
+    def unchecked_estimate(
+        self, terms: Terms, x: Array, y: Array, linear: bool, seed: int | None, job: Job
+    ) -> tuple[float, ...] | None:
+        """As `ChecksAsItGoes` describes it."""
+        if max(len(x), len(y)) > _chunk_rows(x, y) * (_CHUNKS_IN_PLACE if linear else 1):
+            return None
+        with self._device_for(x) as device:
+            try:
+                return device.linear_estimate(terms, x, y, seed, job) if linear else device.exact_sums(terms, x, y, job)
+            except self._extension.NotFinite:
+                return None
 
     def permutation(self, count: int, seed: int, stream: int) -> Array:
         """On the host, since each step of the shuffle depends on those before."""
@@ -129,8 +141,9 @@ class CudaBackend:
         squares: bool = False,
     ) -> GroupSums:
         kernels: list[Terms] = [(term,) for term in terms] if separate else [terms]
-        with device_scope(x):
-            sums = groups.group_sums(self, kernels, x, x_groups, y, y_groups, job, squares)
+        other = None if y is None or y_groups is None else (y, y_groups)
+        with self._device_for(x, y) as device:
+            sums = groups.group_sums(device, kernels, (x, x_groups), other, _chunk_rows(x, y), squares, job)
         for part in sums:
             _finite(float(np.abs(part).max()))
         return sums
@@ -200,7 +213,7 @@ class CudaBackend:
         with self._device_for(x) as device:
             for step, rows in zip(chunks.steps(job, [span.stop - span.start for span in spans]), spans, strict=True):
                 (a, a_order), (b, b_order) = _placed(device, x, x_order, rows), _placed(device, y, y_order, rows)
-                part = device.paired(terms, a, b, (a_order, b_order), size, step)
+                part = device.paired(terms, a, b, (a_order, b_order), (rows.stop - rows.start) // unit, size, step)
                 parts.append(part if is_on_device(x) else to_host(part))
             return _joined(parts)
 
@@ -251,10 +264,10 @@ def _taken(sample: Array, order: Shuffle | None, rows: slice) -> Array:
     return sample[rows] if order is None else sample[order[rows]]
 
 
-def _placed(device: Device, sample: Array, order: Shuffle | None, rows: slice) -> tuple[Any, Array | None]:
+def _placed(device: Device, sample: Array, order: Shuffle | None, rows: slice) -> tuple[Any, Order]:
     """Some rows of an ordered sample on the device. Those that are there already are not gathered."""
     if is_on_device(sample) and order is not None:
-        return sample, order[rows]
+        return sample, (order.count, order.seed, order.stream, rows.start)
     return device.put(_taken(sample, order, rows)), None
 
 

@@ -7,15 +7,18 @@ returns.
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import is_on_device
-from credal_fast._backends.protocol import Job, Metric, Terms
+from credal_fast._backends.protocol import Groups, Job, Metric, Terms
 
 OVERFLOW = "the result overflows its floating-point type; rescale the data or use float64"
+
+Order: TypeAlias = tuple[int, int, int, int] | None
+"""The fields of a `Shuffle`, which the device computes, and the first of its places to take."""
 
 
 class Device(NamedTuple):
@@ -58,18 +61,35 @@ class Device(NamedTuple):
         return out
 
     def paired(
-        self, terms: Terms, x: Array, y: Array, orders: tuple[Array | None, Array | None], size: int | None, job: Job
+        self, terms: Terms, x: Array, y: Array, orders: tuple[Order, Order], count: int, size: int | None, job: Job
     ) -> Array:
-        """Block sums, or without a size linear terms. An order may list just some of the rows."""
-        x_order, y_order = (self._vector(order, np.dtype(np.int64)) for order in orders)
-        rows = size or 2
-        count = min(len(x if x_order is None else x_order), len(y if y_order is None else y_order)) // rows
+        """`count` block sums, or without a size linear terms."""
         out: Array = self.cupy.empty((count, 5) if size else (count,), FLOAT64)
-        if count > 0:
-            compute = self.extension.block_sums if size else self.extension.linear_terms
-            samples = _layout(x), _layout(y), _address(x_order), _address(y_order)
-            compute(terms, *samples, count, rows, _address(out), self._options(job))
+        compute = self.extension.block_sums if size else self.extension.linear_terms
+        compute(terms, _layout(x), _layout(y), *orders, count, size or 2, _address(out), self._options(job))
         return out
+
+    def group_sums(
+        self, terms: Terms, x: tuple[Array, Groups], y: tuple[Array, Groups] | None, squares: bool, job: Job
+    ) -> Array:
+        """On the host, as `sum_by_group` in csrc/cuda/primitives.hpp lays them out."""
+        sides = [x] if y is None else [x, y]
+        orders = [self._vector(groups.order, np.dtype(np.int64)) for _, groups in sides]
+        given = [
+            (_layout(rows), _address(order), groups.sizes.tolist())
+            for (rows, groups), order in zip(sides, orders, strict=True)
+        ]
+        out = self.cupy.empty((len(x[1].sizes), len(sides[-1][1].sizes) + 2), FLOAT64)
+        self.extension.group_sums(
+            terms, given[0], None if y is None else given[1], squares, _address(out), self._options(job)
+        )
+        return to_host(out)
+
+    def exact_sums(self, terms: Terms, x: Array, y: Array, job: Job) -> tuple[float, ...]:
+        return tuple(self.extension.exact_sums(terms, _layout(x), _layout(y), self._options(job)))
+
+    def linear_estimate(self, terms: Terms, x: Array, y: Array, seed: int | None, job: Job) -> tuple[float, ...]:
+        return tuple(self.extension.linear_estimate(terms, _layout(x), _layout(y), seed, self._options(job)))
 
     def label_sums(
         self, terms: Terms, separate: bool, x: Array, y: Array | None, labels: tuple[Array, Array], job: Job

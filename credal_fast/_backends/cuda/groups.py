@@ -1,51 +1,47 @@
-"""Sums by group from tiles of `gram`, which are added up on the host. The device has no reduction of its own for it."""
+"""Sums by group over pairs of chunks. Rows that are on the device already are not gathered."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._arrays.spans import reports, span_pairs, spans
-from credal_fast._backends.protocol import Backend, Groups, GroupSums, Job, Terms
+from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.spans import span_pairs, spans
+from credal_fast._backends.cuda import chunks
+from credal_fast._backends.cuda.device import Device
+from credal_fast._backends.protocol import Groups, GroupSums, Job, Terms
 
-_TILE_ROWS = 2048
+Side = tuple[Array, Groups]
 
 
 def group_sums(
-    backend: Backend,
-    kernels: list[Terms],
-    x: Array,
-    x_groups: Groups,
-    y: Array | None,
-    y_groups: Groups | None,
-    job: Job,
-    squares: bool,
+    device: Device, kernels: list[Terms], x: Side, y: Side | None, size: int, squares: bool, job: Job
 ) -> GroupSums:
-    other, other_groups = (x, x_groups) if y is None or y_groups is None else (y, y_groups)
-    row_labels, column_labels = x_groups.labels(), other_groups.labels()
-    shape = len(kernels), len(x_groups.sizes), len(other_groups.sizes)
+    if y is not None and len(y[1].sizes) > len(x[1].sizes):  # the engine pays for each group of columns
+        turned = group_sums(device, kernels, y, x, size, squares, job)
+        return GroupSums(turned.pairs.transpose(0, 2, 1), np.zeros((len(kernels), len(x[1].sizes))), turned.squares)
+    shape = len(kernels), len(x[1].sizes), len((y or x)[1].sizes)
     sums = GroupSums(np.zeros(shape), np.zeros(shape[:2]), np.zeros(shape[0]))
-    tiles = span_pairs(spans(len(row_labels), _TILE_ROWS), None if y is None else spans(len(column_labels), _TILE_ROWS))
-    for report, (rows, columns) in zip(reports(job.report, [1] * len(tiles)), tiles, strict=True):
-        on_diagonal = y is None and rows == columns
-        a, b = _taken(x, x_groups, rows), None if on_diagonal else _taken(other, other_groups, columns)
-        down, tops = np.unique(row_labels[rows], return_index=True)
-        across, lefts = np.unique(column_labels[columns], return_index=True)
-        tile = np.empty((rows.stop - rows.start, columns.stop - columns.start))
-        for k, (terms, step) in enumerate(zip(kernels, reports(report, [1] * shape[0]), strict=True)):
-            backend.gram(terms, a, b, tile, job._replace(report=step))
-            with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the totals
-                if on_diagonal:
-                    sums.diagonal[k, down] += np.add.reduceat(tile.diagonal(), tops)
-                    tile[np.tril_indices(len(tile))] = 0
-                sums.pairs[k][np.ix_(down, across)] += np.add.reduceat(np.add.reduceat(tile, lefts, axis=1), tops)
-                if squares:
-                    sums.squares[k] += np.einsum("ij,ij->", tile, tile)
-    if y is not None:
-        return sums
-    with np.errstate(over="ignore", invalid="ignore"):
-        return GroupSums(sums.pairs + sums.pairs.transpose(0, 2, 1), sums.diagonal, 2 * sums.squares)
+    pairs = span_pairs(spans(int(x[1].sizes.sum()), size), y and spans(int(y[1].sizes.sum()), size))
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the totals
+        for step, (rows, columns) in zip(chunks.steps(job, [1.0] * len(pairs)), pairs, strict=True):
+            down, first = _chunk(device, x, rows)
+            across, second = (down, None) if y is None and rows == columns else _chunk(device, y or x, columns)
+            copies = 2 if y is None and second is not None else 1
+            for k, (terms, part) in enumerate(zip(kernels, step.split(*[1] * len(kernels)), strict=True)):
+                found = device.group_sums(terms, first, second, squares, part)
+                sums.pairs[k, down, across] += copies * found[:, :-2]
+                sums.diagonal[k, down] += found[:, -2]
+                sums.squares[k] += copies * found[:, -1].sum()
+        return sums if y is not None else sums._replace(pairs=sums.pairs / 2 + sums.pairs.transpose(0, 2, 1) / 2)
 
 
-def _taken(sample: Array, groups: Groups, span: slice) -> Array:
-    return sample[span] if groups.order is None else sample[groups.order[span]]
+def _chunk(device: Device, side: Side, span: slice) -> tuple[slice, Side]:
+    """The groups that a span of the ordered rows meets, and those rows on the device."""
+    sample, (sizes, order) = side
+    ends = sizes.cumsum()
+    first, last = np.searchsorted(ends, [span.start, span.stop - 1], side="right").tolist()
+    own = np.diff(np.minimum(ends[first : last + 1], span.stop), prepend=span.start)
+    if order is not None and is_on_device(sample):
+        return slice(first, last + 1), (sample, Groups(own, order[span]))
+    return slice(first, last + 1), (device.put(sample[span if order is None else order[span]]), Groups(own))

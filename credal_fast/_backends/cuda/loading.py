@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
 from credal_fast._arrays.device import INSTALL_CUPY
 
 # Equals kInterfaceVersion in csrc/python/cuda_module.cpp. Raise both when a binding changes.
-INTERFACE_VERSION = 2
+INTERFACE_VERSION = 3
 
-NOTE = (
-    "an earlier revision of the CUDA backend passed its self-check and benchmark on an NVIDIA H100; this one is only "
-    "compiled and emulated"
-)
+NOTE = "the CUDA backend is only compiled and emulated; its test suites have not run on a GPU"
 
 _REBUILD = "put nvcc 12 or later on PATH and reinstall credal_fast from source with CREDAL_FAST_CUDA=ON"
 
@@ -25,7 +24,7 @@ def load() -> tuple[Any, Any]:
     try:
         extension = importlib.import_module("credal_fast._credal_fast_cuda")
     except ModuleNotFoundError:
-        missing.append(f"credal_fast was built without its CUDA module ({_REBUILD})")
+        missing.append(f"credal_fast was built without its CUDA module{_why_not_built()} ({_REBUILD})")
     except ImportError as error:
         missing.append(f"the CUDA module failed to load: {error} ({_REBUILD})")
     else:
@@ -40,15 +39,27 @@ def load() -> tuple[Any, Any]:
     return extension, cupy
 
 
+def _why_not_built() -> str:
+    """The build leaves this file if a CUDA compiler was there and failed."""
+    notes = [Path(folder, "cuda_failure.txt") for folder in sys.modules["credal_fast"].__path__]
+    return next((f", because {note.read_text(errors='replace').strip()}" for note in notes if note.is_file()), "")
+
+
 def _faults_of(extension: Any) -> list[str]:
     if extension.interface_version != INTERFACE_VERSION:
         return [f"the CUDA module {extension.__file__} was built from other sources ({_REBUILD})"]
     try:
         extension.device_count()
+        extension.has_tensor_cores()  # which loads the kernels
     except RuntimeError as error:
         if "cudaErrorInsufficientDriver" in str(error):
             return [f"there is no NVIDIA driver for CUDA {extension.cuda_version} (install or update the driver)"]
         if "cudaErrorNoDevice" in str(error):
             return ["the NVIDIA driver sees no GPU (check nvidia-smi and CUDA_VISIBLE_DEVICES)"]
+        if "cudaErrorUnsupportedPtxVersion" in str(error) or "cudaErrorNoKernelImageForDevice" in str(error):
+            return [
+                "the CUDA module has no machine code for this GPU, and the driver cannot compile any (update the "
+                "driver, or reinstall credal_fast with CUDAARCHS=native)"
+            ]
         return [f"the NVIDIA driver cannot be used: {error}"]
     return []

@@ -9,7 +9,9 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._backends.cuda.device import Device
-from credal_fast._backends.protocol import VALUE_TOLERANCE, Backend, Job, Term, Terms
+from credal_fast._backends.cuda.groups import group_sums
+from credal_fast._backends.protocol import VALUE_TOLERANCE, Backend, Groups, Job, Term, Terms
+from credal_fast._backends.shuffle import Shuffle
 from credal_fast._warnings import FallbackWarning, warn
 
 # Ragged, and more than one tile and one stage of the pipeline.
@@ -59,19 +61,34 @@ def _disagreement(device: Device, host: Backend, terms: Terms, dtype: np.dtype) 
 
     def blocks(size: int) -> tuple[Callable[[], Any], Any, float]:
         expected = host.block_sums(terms, x, y, None, None, size, exact)
-        return lambda: device.paired(terms, a, b, (None, None), size, job), expected, size * size * mean
+        return (
+            lambda: device.paired(terms, a, b, (None, None), _OTHER_ROWS // size, size, job),
+            expected,
+            size * size * mean,
+        )
 
     def label_sums() -> Array:
         return device.label_sums(terms, False, a, None, (labels, labels), job)[0, :-2]
 
+    groups = Groups(np.array([_OTHER_ROWS, 1, _ROWS - _OTHER_ROWS - 1]))
     labels = host.random_labels(_ROWS, _OTHER_ROWS, 19, 0, exact)
     forms, slopes = host.label_sums(terms, False, x, labels, exact), host.gradient(terms, y, x, v[:, 0].copy(), exact)
     value, mean = VALUE_TOLERANCE[dtype], _MEAN_TOLERANCE[dtype]
     cases: dict[str, tuple[Callable[[], Any], Any, float]] = {
         "Gram matrix": (gram, wanted, value),
+        "sum": (
+            lambda: device.cross_sum(terms, a, b, None, None, job),
+            host.cross_sum(terms, x, y, None, None, exact),
+            _ROWS * _OTHER_ROWS * mean,
+        ),
         "weighted sum": (
             lambda: device.cross_sum(terms, a, b, v[:, 0], None, job),
             host.cross_sum(terms, x, y, v[:, 0].copy(), None, exact),
+            _ROWS * _OTHER_ROWS * mean,
+        ),
+        "sums by group": (
+            lambda: group_sums(device, [terms], (a, groups), None, _ROWS, False, job).pairs,
+            host.group_sums(terms, x, groups, None, None, exact).pairs,
             _ROWS * _OTHER_ROWS * mean,
         ),
         "product": (lambda: device.product(terms, b, a, v, job), host.product(terms, y, x, v, exact), _ROWS * mean),
@@ -84,8 +101,8 @@ def _disagreement(device: Device, host: Backend, terms: Terms, dtype: np.dtype) 
         "tiled blocks": blocks(33),
         "small blocks": blocks(5),
         "linear terms": (
-            lambda: device.paired(terms, a, b, (None, None), None, job),
-            host.linear_terms(terms, x, y, None, None, exact),
+            lambda: device.paired(terms, a, b, ((_ROWS, 1, 0, 0), None), _OTHER_ROWS // 2, None, job),
+            host.linear_terms(terms, x, y, Shuffle(_ROWS, 1, 0), None, exact),
             4 * value,
         ),
     }

@@ -15,6 +15,7 @@
 #include "credal_fast/mmd.hpp"
 #include "credal_fast/runtime.hpp"
 #include "credal_fast/sums.hpp"
+#include "credal_fast/two_sample.hpp"
 #include "credal_fast/views.hpp"
 
 namespace credal_fast::cuda {
@@ -47,7 +48,7 @@ struct Options {
 // The number of devices. Throws Error, with the runtime's reason, if there is no usable driver or no device.
 CREDAL_FAST_API int device_count();
 
-// These mean what their namesakes in gram.hpp, sums.hpp and mmd.hpp mean.
+// These mean what their namesakes in gram.hpp, sums.hpp, mmd.hpp and two_sample.hpp mean.
 
 CREDAL_FAST_API void gram(MatrixView x, MatrixView y, const Kernel& kernel, MutableMatrixView out,
                           const Options& options = {});
@@ -64,6 +65,10 @@ CREDAL_FAST_API SelfSums self_sums(MatrixView x, const Kernel& kernel, Span<doub
 // The weights of the estimate are in host memory.
 CREDAL_FAST_API double mmd2(MatrixView x, MatrixView y, const Kernel& kernel, const Estimate& estimate = {},
                             const Options& options = {});
+
+// A seed gives the same permutations as on the CPU. The workspace holds one more copy of the rows.
+CREDAL_FAST_API PermutationTest permutation_test(MatrixView x, MatrixView y, const Kernel& kernel,
+                                                 const Permutations& permutations = {}, const Options& options = {});
 
 CREDAL_FAST_API double median_distance(MatrixView x, Distance distance = Distance::euclidean,
                                        const Options& options = {});

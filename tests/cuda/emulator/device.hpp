@@ -21,7 +21,7 @@ struct Settings {
 };
 
 struct Counts {
-  long launches = 0, runtime_calls = 0, mma = 0, yes_votes = 0, skips = 0;
+  long launches = 0, runtime_calls = 0, mma = 0, yes_votes = 0, skips = 0, waits = 0;
   std::uintptr_t last_stream = 0;
   int last_device = 0;
 };

@@ -49,6 +49,7 @@ void register_memory(std::uintptr_t start, std::size_t bytes, int device) {
 }
 
 cudaError_t describe_kernel(cudaFuncAttributes* attributes) {
+  if (settings.architecture == 0) return cudaErrorUnsupportedPtxVersion;
   return counted([&] { attributes->ptxVersion = settings.architecture; });
 }
 
@@ -127,6 +128,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
 
 // After a failure the rest of the queue is dropped, as a device would.
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  ++emulator::counts.waits;
   const cudaError_t status = counted([&] {
     for (const auto& work : queues[stream]) {
       if (last_fault.empty()) last_fault = work();

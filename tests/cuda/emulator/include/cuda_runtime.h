@@ -61,6 +61,7 @@ enum cudaError_t {
   cudaErrorInvalidConfiguration = 9,
   cudaErrorInsufficientDriver = 35,
   cudaErrorNoDevice = 100,
+  cudaErrorUnsupportedPtxVersion = 222,
   cudaErrorLaunchFailure = 719,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
@@ -102,9 +103,16 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*)(Argum
   return emulator::describe_kernel(attributes);
 }
 
+namespace emulator {
 template <class Arguments>
-cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 grid, dim3 block, void** arguments, std::size_t shared,
+std::function<void()> bound(void (*kernel)(Arguments), void** arguments) {
+  return [kernel, copy = *static_cast<const Arguments*>(arguments[0])] { kernel(copy); };
+}
+}  // namespace emulator
+
+// With `const`, as up to CUDA 12.5.
+template <class T>
+cudaError_t cudaLaunchKernel(const T* kernel, dim3 grid, dim3 block, void** arguments, std::size_t shared,
                              cudaStream_t stream) {
-  const Arguments copy = *static_cast<const Arguments*>(arguments[0]);
-  return emulator::queue_launch([kernel, copy] { kernel(copy); }, grid, block, shared, stream);
+  return emulator::queue_launch(emulator::bound(kernel, arguments), grid, block, shared, stream);
 }
