@@ -17,9 +17,13 @@ foreach(target credal_fast credal_fast_cuda)
   if(NOT TARGET ${target})
     continue()
   endif()
-  install(TARGETS ${target} EXPORT ${target} LIBRARY DESTINATION ${lib_dir} ARCHIVE DESTINATION ${lib_dir}
-          INCLUDES DESTINATION ${include_dir})
-  install(EXPORT ${target} NAMESPACE credal_fast:: FILE ${target}-targets.cmake DESTINATION ${cmake_dir})
+  set(component "")
+  if(target STREQUAL credal_fast_cuda)
+    set(component ${CREDAL_FAST_CUDA_COMPONENT})
+  endif()
+  install(TARGETS ${target} EXPORT ${target} LIBRARY DESTINATION ${lib_dir} ${component}
+          ARCHIVE DESTINATION ${lib_dir} ${component} INCLUDES DESTINATION ${include_dir})
+  install(EXPORT ${target} NAMESPACE credal_fast:: FILE ${target}-targets.cmake DESTINATION ${cmake_dir} ${component})
 endforeach()
 
 # Later releases keep the source interface, so any newer version will do.

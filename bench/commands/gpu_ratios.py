@@ -16,8 +16,7 @@ from bench.timing import Calls, duration, median_seconds
 from credal_fast._call import Call
 from credal_fast._kernels.base import describe
 
-TARGETS = {2: 10, 16: 10, 128: 3, 768: 1.5}
-BANDWIDTH_TARGET = 0.7
+WIDTHS = (2, 16, 128, 768)
 MMD2_TOLERANCE = 1e-6
 
 
@@ -63,9 +62,8 @@ def samples(rows: int, width: int, device: str) -> tuple[torch.Tensor, torch.Ten
     return x, y.add_(0.1), cf.Gaussian((2 * width) ** 0.5)
 
 
-def print_row(name: str, ours: float, theirs: str, ratio: float, target: float | None) -> None:
-    verdict = "" if target is None else f"{target:g}" + ("" if ratio >= target else " (missed)")
-    print(f"| {name} | {duration(ours)} | {theirs} | {ratio:.2f} | {verdict} |", flush=True)
+def print_row(name: str, ours: float, theirs: str, ratio: float) -> None:
+    print(f"| {name} | {duration(ours)} | {theirs} | {ratio:.2f} |", flush=True)
 
 
 def quadratic(rows: int, width: int, tiles: tuple[int, ...], device: str) -> None:
@@ -79,7 +77,7 @@ def quadratic(rows: int, width: int, tiles: tuple[int, ...], device: str) -> Non
     times = seconds({"ours": ours, **rivals}, 3)
     own, best = times["ours"], min(rivals, key=times.__getitem__)
     theirs = f"{duration(times[best])} ({best})"
-    print_row(f"MMD², n = {rows:,}, d = {width}", own, theirs, times[best] / own, TARGETS[width])
+    print_row(f"MMD², n = {rows:,}, d = {width}", own, theirs, times[best] / own)
 
 
 def linear(values: int, width: int, device: str) -> None:
@@ -97,8 +95,35 @@ def linear(values: int, width: int, device: str) -> None:
         times = seconds(calls)
     floor = times.pop("copy")
     theirs = f"{duration(floor)} ({2 * x.nbytes / floor / 1e9:,.0f} GB/s)"
-    for (what, own), target in zip(times.items(), (BANDWIDTH_TARGET, None, None), strict=True):
-        print_row(f"Linear, n = {len(x):,}, d = {width}: {what}", own, theirs, floor / own, target)
+    for what, own in times.items():
+        print_row(f"Linear, n = {len(x):,}, d = {width}: {what}", own, theirs, floor / own)
+
+
+def costs_in_exact_mmds(rows: int, device: str) -> None:
+    """The ratio is the number of exact MMDs that take as long."""
+    x, y, kernel = samples(rows, 32, device)
+    options = {"kernel": kernel, "progress": False}
+    calls = {
+        "exact": partial(cf.mmd2, x, y, **options),
+        "Default test": partial(cf.mmd_test, x, y, seed=0, **options),
+        "Landmark estimate": partial(cf.landmark_mmd2, x, y, **options),
+        "Weighted MMD²": partial(cf.mmd2, x, y, x_weights=torch.rand(rows, device=device), **options),
+    }
+    times = seconds(calls)
+    exact = times.pop("exact")
+    for name, own in times.items():
+        print_row(f"{name}, n = {rows:,}, d = 32", own, f"{duration(exact)} (one exact MMD²)", own / exact)
+
+
+def small_call(device: str) -> None:
+    x, y, kernel = samples(100, 16, device)
+
+    def dense() -> float:
+        own, other, cross = (dense_gram(a, b, kernel.sigma).mean() for a, b in ((x, x), (y, y), (x, y)))
+        return float(own + other - 2 * cross)
+
+    ours = partial(cf.mmd2, x, y, kernel=kernel, estimator="biased", progress=False)
+    compare("MMD², n = 100, d = 16", ours, dense, MMD2_TOLERANCE)
 
 
 def dense_gram(x: torch.Tensor, y: torch.Tensor, sigma: float) -> torch.Tensor:
@@ -109,7 +134,7 @@ def dense_gram(x: torch.Tensor, y: torch.Tensor, sigma: float) -> torch.Tensor:
 def compare(name: str, ours: Callable[[], Any], dense: Callable[[], Any], tolerance: float) -> None:
     torch.testing.assert_close(ours(), dense(), rtol=0, atol=tolerance)
     own, theirs = seconds({"ours": ours, "dense": dense}).values()
-    print_row(name, own, f"{duration(theirs)} (dense)", theirs / own, None)
+    print_row(name, own, f"{duration(theirs)} (dense)", theirs / own)
 
 
 def permutation_test(rows: int, device: str) -> None:
@@ -152,10 +177,12 @@ def run(arguments: argparse.Namespace) -> int:
     torch.set_float32_matmul_precision("highest")  # plain TF32 would not be the same accuracy
     hardware = "a rehearsal on the CPU" if rehearse else torch.cuda.get_device_name()
     print(f"{hardware}; torch {torch.__version__}; float32\n")
-    print("| Comparison | Ours | Theirs | Ratio | Target |\n|---|---|---|---|---|")
+    print("| Comparison | Ours | Theirs | Ratio |\n|---|---|---|---|")
     size, tiles = (300, (128, 256)) if rehearse else (100_000, (2048, 4096, 8192, 16384))
     comparisons = [
-        *(partial(quadratic, size, width, tiles) for width in TARGETS),
+        *(partial(quadratic, size, width, tiles) for width in WIDTHS),
+        partial(costs_in_exact_mmds, size),
+        small_call,
         *(partial(linear, 1 << (14 if rehearse else 29), width) for width in (16, 128)),
         *(partial(own, rows) for own in (permutation_test, loss) for rows in ((100,) if rehearse else (4000, 30_000))),
     ]

@@ -12,7 +12,6 @@ from typing import Any
 
 from credal_fast._atomic import atomic_write, check_writable, locked
 from credal_fast._cli.files.container import split_member
-from credal_fast._cli.files.table import optional_module
 from credal_fast._cli.wording import flag
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -70,7 +69,6 @@ def _plot_file(path: str) -> Output:
     if _plot_format(path) not in _PLOT_FORMATS:
         raise argparse.ArgumentTypeError(f"must end in .png, .svg or .pdf, got {path!r}")
     try:
-        optional_module("matplotlib", "plot", "a plot")
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     return Output(path)

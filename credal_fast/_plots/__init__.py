@@ -19,8 +19,6 @@ def axes(ax: Any, size: tuple[float, float]) -> Any:
         if not hasattr(ax, "barh"):
             raise TypeError(f"ax must be Matplotlib axes, got {type(ax).__name__}")
         return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError('plots need Matplotlib: pip install "credal_fast[plot]"') from error
+    from matplotlib import pyplot
+
     return pyplot.subplots(figsize=size, layout="constrained")[1]

@@ -1,5 +1,7 @@
 """The wheel that is built from the sdist, and other ways to install, each in a clean environment."""
 
+import json
+import shutil
 import sys
 import tempfile
 import zipfile
@@ -99,6 +101,28 @@ def test_an_extension_finds_the_wheel_by_its_entry_point(python, tmp_path):
     use = "import credal_fast, column_drift; print(*column_drift.per_column([[0, 0], [1, 1]], [[0, 2], [1, 3]], 1.0))"
     values = list(map(float, run(python, "-c", use, cwd=tmp_path).split()))
     assert values == pytest.approx([-0.3934693402873666, 0.7689062080632163], abs=1e-14)
+
+
+@needs_nvcc
+@pytest.mark.parametrize("source", [pytest.param("fold.cu", marks=pytest.mark.slow), "blocks.cu"])
+def test_an_nvcc_that_fails_leaves_the_cpu_build_and_a_reason(python, tmp_path, source):
+    """The first source fails when the compiler is tried out, and the second only in the build."""
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text(
+        f"""#!/bin/sh
+case "$*" in *{source}*) echo '{source}(1): error: "this" is planted' >&2; exit 1;; esac
+exec {shutil.which("nvcc")} "$@"
+"""
+    )
+    nvcc.chmod(0o755)
+    variables = {"CREDAL_FAST_CUDA": "AUTO", "CUDACXX": str(nvcc), "CUDAARCHS": "80"}
+    site = tmp_path / "site"
+    options = f"-Cbuild-dir={tmp_path}/build", "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
+    pip_install(sys.executable, "--no-deps", "--no-build-isolation", "--target", site, *options, ROOT, **variables)
+    info = json.loads(run(python, "-m", "credal_fast", "info", "--json", cwd=site))
+    assert info["backend"] == "cpp"
+    assert f"could not build it: {source}(1): error: this is planted" in info["backends"]["cuda"]["reason"]
+    assert not list(site.rglob("*credal_fast_cuda*"))
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def read_sparse(stream: IO[bytes], label: str) -> Table:
 
 
 def read_safetensors(stream: IO[bytes], label: str, member: str | None) -> Table:
-    safetensors = optional_module("safetensors", "safetensors", f"reading {label}")
+    safetensors = optional_module("safetensors", f"reading {label}")
     # The raw bytes, because the library's NumPy interface has no bfloat16.
     tensors = dict(safetensors.deserialize(stream.read()))
     tensor = tensors[choose_member(label, sorted(tensors), member, "tensor")]

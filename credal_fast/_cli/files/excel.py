@@ -19,7 +19,7 @@ _CELL_BYTES = 32  # as the library holds a sheet, empty cells included
 
 
 def read_excel(stream: IO[bytes], label: str, member: str | None, dialect: Dialect) -> Table | None:
-    calamine = optional_module("python_calamine", "excel", f"reading {label}")
+    calamine = optional_module("python_calamine", f"reading {label}")
     book = calamine.CalamineWorkbook.from_filelike(stream)
     sheets = {
         sheet.name: book.get_sheet_by_name(sheet.name)

@@ -223,8 +223,8 @@ def choose_member(label: str, members: Sequence[str], wanted: str | None, noun: 
     return wanted
 
 
-def optional_module(name: str, extra: str, purpose: str) -> Any:
+def optional_module(name: str, purpose: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise RuntimeError(f"{purpose} needs {name.split('.')[0]}: pip install 'credal_fast[{extra}]'") from error
+        raise RuntimeError(f"{purpose} needs another package: pip install {name.replace('_', '-')}") from error

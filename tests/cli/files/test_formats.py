@@ -172,8 +172,9 @@ def test_a_sheet_as_people_lay_it_out(write, reads):
 
 
 @pytest.mark.parametrize(
-    ("kind", "module", "extra"), [("xlsx", "python_calamine", "excel"), ("safetensors", "safetensors", "safetensors")]
+    ("kind", "module", "package"),
+    [("xlsx", "python_calamine", "python-calamine"), ("safetensors", "safetensors", "safetensors")],
 )
-def test_a_missing_library_names_its_extra(refusal, monkeypatch, kind, module, extra):
+def test_a_missing_library_names_its_package(refusal, monkeypatch, kind, module, package):
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"pip install 'credal_fast[{extra}]'" in refusal(FORMATS[kind])
+    assert f"pip install {package}" in refusal(FORMATS[kind])
