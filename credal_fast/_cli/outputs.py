@@ -68,9 +68,6 @@ def _plot_format(path: str) -> str:
 def _plot_file(path: str) -> Output:
     if _plot_format(path) not in _PLOT_FORMATS:
         raise argparse.ArgumentTypeError(f"must end in .png, .svg or .pdf, got {path!r}")
-    try:
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
     return Output(path)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,11 +99,6 @@ def test_plot(cli, data, name, start):
     assert cli(f"{NEAR} --plot {name}").status == 0
     assert Path(name).read_bytes().startswith(start)
     assert set(os.listdir()) == before | {name}
-
-
-def test_plot_without_matplotlib(cli, data, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "credal_fast[plot]" in cli(f"{NEAR} --plot plot.png").error
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 import numpy as np
 import pandas as pd
@@ -164,10 +163,3 @@ def test_the_plot_shows_the_numbers():
         [0.7, 0.7],
     ]
     assert ax.patches[-1].get_x() + ax.patches[-1].get_width() == pytest.approx(result.upper)
-
-
-def test_a_missing_matplotlib_is_explained(monkeypatch):
-    result = cf.certify(X, Y, LOSSES)
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"credal_fast\[plot\]"):
-        result.plot()
