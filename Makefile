@@ -7,11 +7,15 @@ CUDA ?= OFF
 WERROR ?= OFF
 # Further options for pytest.
 ARGS ?=
+# The versions to install in VENV, and where its extension is built.
+CONSTRAINTS ?= constraints.txt
+BUILD ?= build/python
+NEWEST_PYTHON ?= 3.15
 
 SHELL := bash
 bin := $(abspath $(VENV))/bin
 python := $(bin)/python
-pip_install := $(python) -m pip install --quiet --no-compile --constraint constraints.txt
+pip_install := $(python) -m pip install --quiet --no-compile --constraint $(CONSTRAINTS)
 pytest := $(python) -m pytest
 stamps := $(VENV)/.make
 native_sources := CMakeLists.txt $(shell find cmake csrc)
@@ -29,8 +33,9 @@ export CMAKE_CUDA_COMPILER_LAUNCHER ?= ccache
 export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-full := test lint test-cpp test-nvcc test-emulator-full test-packaging test-slow test-tsan test-aarch64 test-installs
-.PHONY: help demo format clean test-full test-emulator always $(full)
+full := test lint lint-workflows docs test-cpp test-nvcc test-nvcc-oldest test-emulator-full test-packaging test-slow test-tsan \
+  test-aarch64 test-installs test-clang test-lowest test-newest wheels
+.PHONY: help demo format clean pictures test-full test-emulator test-lowest-quick always $(full)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-20s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +57,15 @@ lint: $(stamps)/lint ## ruff, clang-format, import-linter and mypy
 	@echo clang-format --dry-run --Werror; $(bin)/clang-format --dry-run --Werror $(cpp_files)
 	$(bin)/lint-imports --no-cache
 	$(bin)/mypy
+
+docs: $(stamps)/docs ## Build the manual in build/docs; a warning fails
+	$(bin)/sphinx-build --quiet --fail-on-warning --keep-going --fresh-env docs build/docs
+
+pictures: $(stamps)/test ## Draw the manual's pictures again
+	$(python) docs/pictures.py
+
+lint-workflows: | build/conda/actionlint ## actionlint on the release workflow
+	build/conda/actionlint/bin/actionlint .github/workflows/*.yml
 
 test-slow: $(stamps)/test ## The Python tests that are marked slow
 	$(pytest) -n $(JOBS) --dist worksteal -m 'slow and not packaging' $(ARGS)
@@ -79,6 +93,68 @@ test-nvcc: $(stamps)/tools ## Compile the CUDA backend; a warning or a register 
 	  -DPython_EXECUTABLE=$(python) -Dpybind11_DIR="$$($(python) -m pybind11 --cmakedir)"
 	cmake --build build/nvcc --target _credal_fast_cuda
 
+# $(call from_conda,PACKAGES) installs them from conda-forge in the target's folder.
+from_conda = micromamba create --quiet --yes --prefix $(abspath $@) --override-channels --channel conda-forge $1
+build/conda/nvcc:
+	$(call from_conda,cuda-nvcc=12.0 gxx_linux-64=12)
+build/conda/portable:
+	$(call from_conda,gxx_linux-64=12 sysroot_linux-64=2.28)
+build/conda/actionlint:
+	$(call from_conda,actionlint)
+build/conda/python-%:
+	$(call from_conda,python=$*)
+
+oldest := $(abspath build/conda/nvcc)
+test-nvcc-oldest: $(stamps)/tools | build/conda/nvcc ## Compile the CUDA library with nvcc 12.0
+	cmake -S . -B build/nvcc-oldest --log-level=WARNING -DCREDAL_FAST_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=90-real \
+	  -DCMAKE_CUDA_COMPILER=$(oldest)/bin/nvcc -DCUDAToolkit_ROOT=$(oldest)/targets/x86_64-linux \
+	  -DCMAKE_CUDA_HOST_COMPILER=$(oldest)/bin/x86_64-conda-linux-gnu-g++
+	grep -q 'CMAKE_CUDA_COMPILER_VERSION "12.0' build/nvcc-oldest/CMakeFiles/*/CMakeCUDACompiler.cmake
+	cmake --build build/nvcc-oldest --target credal_fast_cuda
+
+test-clang: ## The C++ tests and the backend suite, built with Clang
+	CXX=clang++ $(MAKE) test VENV=build/clang/venv BUILD=build/clang/python WERROR=ON ARGS=tests/backends
+	CXX=clang++ $(MAKE) test-clang-cpp
+
+.PHONY: test-clang-cpp
+test-clang-cpp: $(stamps)/tools
+	$(call cpp_tests,clang/cpp,-O2,)
+
+# Every "name>=version" of pyproject.toml, as name==version.
+build/lowest.txt: pyproject.toml
+	@mkdir -p build
+	grep -oE '"[a-z][][A-Za-z0-9_,-]*>=[0-9.]+"' $< | sed -E 's/"//g; s/\[.*\]//; s/>=/==/' | sort -u >$@
+
+lowest := PYTHON=build/conda/python-3.10/bin/python CONSTRAINTS=build/lowest.txt BUILD=build/lowest/python
+test-lowest: build/lowest.txt | build/conda/python-3.10 ## The quick suite on the lowest declared versions
+	$(MAKE) test $(lowest) VENV=build/lowest/venv
+
+test-lowest-quick: build/lowest.txt | build/conda/python-3.10 ## A part of that, without torch, Dask and a browser
+	$(MAKE) test-libraries $(lowest) VENV=build/lowest/quick
+
+# The tests that lean most on other libraries.
+.PHONY: test-libraries
+test-libraries: $(stamps)/files
+	$(pip_install) pytest hypothesis openpyxl polars scikit-learn
+	$(pytest) -q --targets numba @tests/library_tests.txt
+
+test-newest: | build/conda/python-$(NEWEST_PYTHON) ## The quick suite on the newest Python
+	$(MAKE) test PYTHON=build/conda/python-$(NEWEST_PYTHON)/bin/python CONSTRAINTS=/dev/null \
+	  VENV=build/newest/venv BUILD=build/newest/python
+
+# The C++ runtime is linked in and hidden, so the wheel asks for nothing newer than glibc 2.28.
+wheels: $(stamps)/tools | build/conda/portable ## Build a portable Linux wheel in dist/, and try it with no compiler
+	$(pip_install) build auditwheel patchelf
+	rm -rf build/wheel
+	CXX=$(abspath build/conda/portable)/bin/x86_64-conda-linux-gnu-g++ CREDAL_FAST_CUDA=OFF \
+	  LDFLAGS='-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL' $(python) -m build --outdir build/wheel
+	$(bin)/auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir build/wheel/portable build/wheel/*.whl
+	$(PYTHON) -m venv build/wheel/venv
+	PATH=/nonexistent build/wheel/venv/bin/pip install --quiet --only-binary :all: "$$(ls build/wheel/portable/*.whl)[demo]"
+	cd build/wheel && export PATH=/nonexistent && venv/bin/python ../../tests/packaging/installed.py cpp && \
+	  venv/bin/python ../../examples/demo.py
+	mkdir -p dist && cp build/wheel/portable/*.whl build/wheel/*.tar.gz dist
+
 test-emulator: $(stamps)/test ## The CUDA backend on the host's emulator, under ASan
 	PYTHON=$(python) JOBS=$(JOBS) tests/cuda/check.sh $(ARGS)
 
@@ -101,7 +177,7 @@ clean: ## Remove the builds, and keep the environment
 $(python):
 	$(PYTHON) -m venv $(VENV)
 
-$(stamps)/tools: pyproject.toml constraints.txt | $(python)
+$(stamps)/tools: pyproject.toml $(filter-out /dev/null,$(CONSTRAINTS)) | $(python)
 	$(pip_install) scikit-build-core pybind11 ninja $(if $(shell command -v cmake),,cmake)
 	@mkdir -p $(@D) && touch $@
 
@@ -112,7 +188,7 @@ $(stamps)/options: always | $(stamps)/tools
 
 # An editable install with the extra of that name. mypy reads the packages that the tests use.
 $(stamps)/lint: $(stamps)/test
-$(stamps)/demo $(stamps)/test $(stamps)/lint: $(stamps)/tools $(stamps)/options $(native_sources)
+$(addprefix $(stamps)/,demo docs files lint test): $(stamps)/tools $(stamps)/options $(native_sources)
 	@echo "Installing credal_fast[$(@F)] in $(VENV). The first build takes a few minutes."
-	$(pip_install) --no-build-isolation -Cbuild-dir=build/python $(options) --editable '.[$(@F)]'
+	$(pip_install) --no-build-isolation -Cbuild-dir=$(BUILD) $(options) --editable '.[$(@F)]'
 	@touch $@
