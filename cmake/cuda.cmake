@@ -52,11 +52,18 @@ endif()
 
 # A failure in enable_language cannot be caught, so a small project tries the compiler first.
 string(REPLACE ";" "," listed "${architectures}")
-try_compile(probe_built ${PROJECT_BINARY_DIR}/cuda_probe ${CMAKE_CURRENT_LIST_DIR}/cuda_probe cuda_probe
-  CMAKE_FLAGS -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DARCHITECTURES=${listed} "-DCMAKE_CUDA_FLAGS=${CMAKE_CUDA_FLAGS}"
-              -DCMAKE_CUDA_HOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}
-  OUTPUT_VARIABLE output)
-if(NOT probe_built)
+set(given "")
+foreach(name CMAKE_CUDA_FLAGS CMAKE_CUDA_HOST_COMPILER)
+  if(${name})
+    list(APPEND given "-D${name}=${${name}}")
+  endif()
+endforeach()
+execute_process(COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_LIST_DIR}/cuda_probe ${PROJECT_BINARY_DIR}/cuda_probe
+  --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM} --build-noclean
+  --build-options -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DARCHITECTURES=${listed} ${given}
+  RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+if(failed)
+  file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/cuda_probe)
   include(${CMAKE_CURRENT_LIST_DIR}/cuda_failure.cmake)
   credal_fast_cuda_failure(reason ${CUDAToolkit_VERSION} "${output}")
   without_cuda("${reason}")
