@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, like, to_host
@@ -45,17 +46,29 @@ class Calibration:
     confidence: float | None
     status: Literal["conditional", "estimated"]
 
-    def sets(self, scores: Any) -> Any:
+    def sets(self, scores: ArrayLike) -> Any:
         """Which labels are in each row's set, as booleans, from their (rows, labels) scores.
 
         For calibration scores of 1 - p(true label), pass 1 - probabilities. A set can be empty.
+
+        Parameters
+        ----------
+        scores : array
+            How badly each label fits each new row.
         """
         return like(np.asarray(_numbers(scores, "scores", allow_infinite=True) <= self.threshold), scores)
 
-    def intervals(self, predictions: Any, *, scale: Any = None) -> tuple[Any, Any]:
+    def intervals(self, predictions: ArrayLike, *, scale: ArrayLike | None = None) -> tuple[Any, Any]:
         """The lower and upper ends for each prediction, for calibration scores of |y - prediction| / scale.
 
         `scale` is 1 unless given, and otherwise holds one positive value per prediction.
+
+        Parameters
+        ----------
+        predictions : array
+            The model's numbers for the new rows.
+        scale : array, optional
+            What each row's residual would be divided by.
         """
         centres = _numbers(predictions, "predictions")
         widths = np.ones_like(centres) if scale is None else _numbers(scale, "scale")
@@ -73,7 +86,7 @@ Calibration.__module__ = "credal_fast.conformal"  # not in its body: `dataclass`
 
 
 def calibrate(
-    scores: Any,
+    scores: ArrayLike,
     *,
     alpha: float = 0.1,
     radius: float | CredalSet = 0.0,
@@ -92,10 +105,14 @@ def calibrate(
     ----------
     scores : array
         For each source row that the model never saw, the score of its true label. Larger is a worse fit.
+    alpha : float
+        The share of labels that may lie outside their sets.
     radius : float or CredalSet
         An MMD. A set's `radius_delta` is taken off the result's `coverage`, or off its `confidence` if it has one.
     score_norm : float
         Required with a positive radius. It is another constant than the `rkhs_norm` of the loss.
+    slack : float
+        The range of the part that `score_norm` does not cover.
     delta : float, optional
         Make the coverage hold for this calibration set except with probability `delta`, not only on average.
 

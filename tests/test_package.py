@@ -95,3 +95,26 @@ ours = credal_fast.gram(x, kernel=credal_fast.Gaussian(gamma=0.5), threads=2)
 print(abs(ours - torch.exp(-torch.cdist(x, x) ** 2 / 2)).max().item())
 print(abs(ours.numpy() - sklearn.metrics.pairwise.rbf_kernel(x.numpy())).max())"""
     assert max(map(float, python(code).split())) < 2e-5
+
+
+def public_callables():
+    for module in public_modules():
+        for name in module.__all__:
+            value = getattr(module, name)
+            if inspect.isfunction(value):
+                yield name, value, value.__doc__
+            for line in describe(name, value) if inspect.isclass(value) else ():
+                if member := re.match(r"\w+\.(\w+)\(", line):
+                    yield line, getattr(value, member[1]), inspect.getdoc(getattr(value, member[1]))
+                elif "(" in line:
+                    yield name, value.__init__, value.__doc__
+
+
+def test_every_public_argument_is_described():
+    gaps = {}
+    for name, function, doc in public_callables():
+        section = inspect.cleandoc(doc or "").partition("Parameters\n----------\n")[2]
+        described = {own.strip(" *") for line in section.splitlines() for own in line.split(" : ")[0].split(",")}
+        if not doc or set(inspect.signature(function).parameters) - described - {"self", "cls"}:
+            gaps[name] = set(inspect.signature(function).parameters) - described
+    assert not gaps

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from credal_fast._arrays import scalars
+from credal_fast._arrays.inputs import Pair, Sample
 from credal_fast._arrays.samples import doubt_about_order, row_labels_of
 from credal_fast._assess.assessment import Assessment
 from credal_fast._assess.source import FittedSource, as_max_risk
@@ -15,14 +19,14 @@ from credal_fast._call import Call
 
 
 def assess(
-    source: Any,
-    target: Any,
+    source: Sample,
+    target: Sample,
     *,
-    labels: Any,
-    predictions: Any = None,
-    probabilities: Any = None,
-    classes: Any = None,
-    metrics: Any = None,
+    labels: ArrayLike,
+    predictions: Pair | None = None,
+    probabilities: Pair | None = None,
+    classes: Sequence[Hashable] | None = None,
+    metrics: Sequence[str] | None = None,
     max_risk: float | None = None,
     delta: float = 0.05,
     standardize: bool | None = None,
@@ -66,7 +70,7 @@ def assess(
     seed : int
         Chooses every subsample.
     backend, threads, precision, progress
-        See `help(credal_fast)`.
+        See `credal_fast`.
 
     Returns
     -------

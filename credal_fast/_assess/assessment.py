@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.estimate import MetricEstimate
 from credal_fast._messages import labelled, quoted
 from credal_fast._stored import plain
 from credal_fast.bounds._decision import Decision
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _DICT_FORMAT = 1
 
@@ -79,12 +82,19 @@ class Assessment:
         }
         return {"format": _DICT_FORMAT, **values}
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each metric's range beside its value on the source, and return the Matplotlib axes."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each metric's range beside its value on the source, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        """
         from credal_fast._plots.quality import plot_metrics
 
         rows = {name: (m.source, m.estimate, m.lower, m.upper) for name, m in self.metrics.items()}
-        return plot_metrics(ax, rows, self.risk_metric, self.max_risk)
+        axes: Axes = plot_metrics(ax, rows, self.risk_metric, self.max_risk)
+        return axes
 
     def __str__(self) -> str:
         return summary(self)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from credal_fast._arrays import scalars
+from credal_fast._arrays.inputs import Sample
 from credal_fast._autograd.adaptation import Adaptation
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.loss import mmd2 as mmd2_loss
@@ -23,8 +24,8 @@ _GUIDE_ROWS = 1024
 
 def adapt(
     model: torch.nn.Module,
-    source: Any,
-    target: Any,
+    source: Sample,
+    target: Sample,
     *,
     method: Literal["mmd", "statistics", "entropy"] = "mmd",
     head: str | None = None,
@@ -58,7 +59,7 @@ def adapt(
     seed : int
         Chooses the rows that are kept out, and the batches.
     backend, threads, precision, progress
-        See `help(credal_fast)`. They do not apply to the model itself.
+        See `credal_fast`. They do not apply to the model itself.
 
     Returns
     -------

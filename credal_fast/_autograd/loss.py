@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_vector, as_weights, require_same_order
 from credal_fast._autograd.bandwidths import bind
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
@@ -24,14 +26,14 @@ _ESTIMATORS = ("unbiased", "biased")
 
 @eager
 def mmd2(
-    X: Any,
-    Y: Any,
+    X: Sample,
+    Y: Sample,
     *,
     kernel: Kernel | None = None,
-    sigma: Any = None,
+    sigma: ArrayLike | None = None,
     estimator: str = "unbiased",
-    x_weights: Any = None,
-    y_weights: Any = None,
+    x_weights: ArrayLike | None = None,
+    y_weights: ArrayLike | None = None,
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -41,6 +43,10 @@ def mmd2(
 
     Parameters
     ----------
+    X : sample
+        A row for each observation.
+    Y : sample
+        A row for each observation, with the columns of the first sample.
     kernel : Kernel, optional
         By default `Gaussian()`. Without `sigma`, an automatic bandwidth is the median distance among the pooled rows,
         and counts as a constant.
@@ -50,6 +56,8 @@ def mmd2(
     estimator : "unbiased" or "biased"
     x_weights, y_weights : tensors, optional
         Non-negative row weights, normalised to sum 1. The gradient goes through that normalisation.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -104,6 +112,13 @@ class MMDLoss(torch.nn.Module):  # type: ignore[misc]
 
     A `sigma` that is a `torch.nn.Parameter` is learned with the model's other parameters; any other tensor is a buffer.
 
+    Parameters
+    ----------
+    kernel, sigma, estimator
+        As in `mmd2`.
+    backend, threads, precision, progress
+        See `credal_fast`.
+
     Examples
     --------
     >>> import torch
@@ -119,7 +134,7 @@ class MMDLoss(torch.nn.Module):  # type: ignore[misc]
         self,
         *,
         kernel: Kernel | None = None,
-        sigma: Any = None,
+        sigma: ArrayLike | None = None,
         estimator: str = "unbiased",
         backend: str = "auto",
         threads: int | None = None,
@@ -137,11 +152,21 @@ class MMDLoss(torch.nn.Module):  # type: ignore[misc]
         else:
             self.sigma = sigma
 
-    def forward(self, X: Any, Y: Any, x_weights: Any = None, y_weights: Any = None) -> torch.Tensor:
+    def forward(
+        self, X: Sample, Y: Sample, x_weights: ArrayLike | None = None, y_weights: ArrayLike | None = None
+    ) -> torch.Tensor:
+        """The loss, as a scalar tensor.
+
+        Parameters
+        ----------
+        X, Y, x_weights, y_weights
+            As in `mmd2`.
+        """
         options: dict[str, Any] = {"kernel": self.kernel, "sigma": self.sigma, **self._options}
         return mmd2(X, Y, estimator=self.estimator, x_weights=x_weights, y_weights=y_weights, **options)
 
     def extra_repr(self) -> str:
+        """The settings, as torch prints them."""
         return f"kernel={self.kernel!r}, estimator={self.estimator!r}"
 
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from credal_fast._cli.files.samples import Sample, Samples
+from credal_fast._cli.files.samples import FileSample, Samples
 from credal_fast._messages import counted, listing, printable
 
 
@@ -43,7 +43,7 @@ def aligned(entries: Iterable[tuple[str, str]]) -> str:
     return "\n".join(f"{label:<{width}}  {printable(value)}".rstrip() for label, value in rows)
 
 
-def rows_data(sample: Sample, **counts: int) -> dict[str, Any]:
+def rows_data(sample: FileSample, **counts: int) -> dict[str, Any]:
     """What became of a file's rows. `counts` may give those `held_out` and `used`."""
     return {
         "file": sample.label,

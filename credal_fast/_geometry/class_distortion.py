@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, is_tensor, require_unmasked, to_host
 from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import require_same_order
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
@@ -63,10 +65,10 @@ ClassDistortion.__module__ = "credal_fast.geometry"  # not in its body: `datacla
 
 
 def class_distortion(
-    source: Any,
-    target: Any,
-    source_classes: Any,
-    target_classes: Any,
+    source: Sample,
+    target: Sample,
+    source_classes: ArrayLike,
+    target_classes: ArrayLike,
     *,
     kernel: Kernel | None = None,
     cap: float = 3.0,
@@ -85,9 +87,21 @@ def class_distortion(
 
     Parameters
     ----------
+    source : sample
+        The features of rows on which the model was validated.
+    target : sample
+        The features of the new rows.
     source_classes, target_classes : arrays of integers or strings
         One label per row. Without target labels, pass a frozen model's predictions for **both** samples. The result
         then describes predicted classes, and cannot see rows that have moved into another one.
+    kernel, cap
+        As in `distortion`.
+    delta : float
+        The chance that the result does not hold.
+    seed : int
+        For every random choice.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

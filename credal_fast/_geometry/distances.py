@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, like
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Term
 from credal_fast._call import Call
@@ -16,8 +17,8 @@ from credal_fast._kernels.gram import require_room
 
 
 def geodesic_distance(
-    X: Any,
-    Y: Any = None,
+    X: Sample,
+    Y: Sample | None = None,
     *,
     kernel: Kernel,
     backend: str = "auto",
@@ -28,6 +29,17 @@ def geodesic_distance(
     """The (m, n) matrix of geodesic distances under a resolved Gaussian kernel: exactly ‖x - y‖ / sigma.
 
     If paths had to stay within an encoder's image, this would be a lower bound.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample, optional
+        By default X.
+    kernel : Kernel
+        With a bandwidth that is given or fitted, as by `Gaussian().fit(X)`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -42,8 +54,8 @@ def geodesic_distance(
 
 
 def chord_distance(
-    X: Any,
-    Y: Any = None,
+    X: Sample,
+    Y: Sample | None = None,
     *,
     kernel: Kernel,
     backend: str = "auto",
@@ -54,6 +66,17 @@ def chord_distance(
     """The (m, n) matrix of straight distances in feature space, sqrt(2 - 2 k(x, y)), for a resolved bounded kernel.
 
     It is computed in float64 whatever the input, because the root magnifies the kernel's rounding near 0.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample, optional
+        By default X.
+    kernel : Kernel
+        With a bandwidth that is given or fitted, as by `Gaussian().fit(X)`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

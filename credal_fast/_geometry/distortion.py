@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Term
 from credal_fast._backends.random import Stream, generator
@@ -45,6 +46,8 @@ class Distortion:
         Twice an upper bound on the MMD. At `delta`, it bounds the population's |squared_chord| at any anchor.
     mmd : float
         The biased estimate.
+    kernel, cap, delta
+        As used.
     """
 
     anchors: Array = field(repr=False)
@@ -61,7 +64,13 @@ class Distortion:
     delta: float
 
     def paper_term(self, operator_norm: float) -> float:
-        """Equation 11's sqrt(2 gamma) C_W MMD for this C_W, to compare with `uncapped`. It is not a bound."""
+        """Equation 11's sqrt(2 gamma) C_W MMD for this C_W, to compare with `uncapped`. It is not a bound.
+
+        Parameters
+        ----------
+        operator_norm : float
+            The paper's constant C_W.
+        """
         return paper.equation_11(self.mmd, gamma=self.kernel.gamma, operator_norm=operator_norm)  # type: ignore[attr-defined]
 
 
@@ -69,9 +78,9 @@ Distortion.__module__ = "credal_fast.geometry"  # not in its body: `dataclass` w
 
 
 def distortion(
-    source: Any,
-    target: Any,
-    anchors: Any = 20,
+    source: Sample,
+    target: Sample,
+    anchors: int | Sample = 20,
     *,
     kernel: Kernel | None = None,
     cap: float = 3.0,
@@ -86,6 +95,10 @@ def distortion(
 
     Parameters
     ----------
+    source : sample
+        The features of rows on which the model was validated.
+    target : sample
+        The features of the new rows.
     anchors : int or array
         A number of random source rows, which are then left out; or points that depend on neither sample.
     kernel : Gaussian, optional
@@ -93,6 +106,12 @@ def distortion(
     cap : float
         Geodesic distances, which are in bandwidths, count up to this. The intervals' width is proportional to it.
         Choose it before seeing the data.
+    delta : float
+        The chance that the result does not hold.
+    seed : int
+        For every random choice.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, empty_beside, to_host
 from credal_fast._arrays.device import beside
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.spans import span_pairs, spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric, Term
@@ -33,8 +33,8 @@ _METRICS: dict[str, Metric] = {"euclidean": "euclidean", "manhattan": "manhattan
 
 
 def median_bandwidth(
-    X: Any,
-    Y: Any = None,
+    X: Sample,
+    Y: Sample | None = None,
     *,
     metric: str = "euclidean",
     max_rows: int | None = MEDIAN_ROWS,
@@ -48,6 +48,10 @@ def median_bandwidth(
 
     Parameters
     ----------
+    X : sample
+        A row for each observation.
+    Y : sample, optional
+        More rows, which are pooled with X.
     metric : "euclidean" or "manhattan" (also spelled "cityblock")
     max_rows : int or None
         With more pooled rows than this, the median is that of a subsample. Up to 262,144 pooled rows the subsample
@@ -55,6 +59,8 @@ def median_bandwidth(
         bounded memory.
     seed : int
         Chooses the subsample.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

@@ -9,6 +9,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Metric, Terms
 from credal_fast._call import Call
@@ -38,6 +39,13 @@ Median: TypeAlias = Callable[[Metric, View], float]
 
 class Kernel:
     """The base class of all kernels, for `isinstance` and annotations. It is not meant to be subclassed.
+
+    Parameters
+    ----------
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
 
     Attributes
     ----------
@@ -81,8 +89,8 @@ class Kernel:
 
     def fit(
         self: K,
-        X: Any,
-        Y: Any = None,
+        X: Sample,
+        Y: Sample | None = None,
         *,
         backend: str = "auto",
         threads: int | None = None,
@@ -92,6 +100,15 @@ class Kernel:
         """This kernel with each automatic bandwidth set to the median distance among the rows of X and Y.
 
         For a table with categories, it also gets the `scale` that standardizes their columns.
+
+        Parameters
+        ----------
+        X : sample
+            A row for each observation.
+        Y : sample, optional
+            More rows, which are pooled with X.
+        backend, threads, precision, progress
+            See `credal_fast`.
 
         Examples
         --------

@@ -95,6 +95,17 @@ class Gaussian(_ExponentialKernel):
     """exp(-d² / (2 sigma²)) = exp(-gamma d²), for the Euclidean distance d. The default kernel.
 
     Without `sigma` or `gamma` the bandwidth is automatic: the median distance.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The bandwidth: the distance over which rows count as similar. By default the median distance.
+    gamma : float, optional
+        Another way to give the bandwidth.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
     """
 
     __module__ = "credal_fast"
@@ -110,7 +121,19 @@ class Gaussian(_ExponentialKernel):
 
 
 class Laplacian(_ExponentialKernel):
-    """exp(-‖x - y‖₁ / sigma) = exp(-gamma ‖x - y‖₁). The automatic bandwidth is the median L1 distance."""
+    """exp(-‖x - y‖₁ / sigma) = exp(-gamma ‖x - y‖₁). The automatic bandwidth is the median L1 distance.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The bandwidth: the distance over which rows count as similar. By default the median distance.
+    gamma : float, optional
+        Another way to give the bandwidth.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
     _family = "laplacian"
@@ -126,7 +149,19 @@ class Laplacian(_ExponentialKernel):
 
 
 class Matern(RadialKernel):
-    """The Matérn kernel with `nu` 0.5, 1.5 or 2.5, as scikit-learn's with `length_scale=sigma`."""
+    """The Matérn kernel with `nu` 0.5, 1.5 or 2.5, as scikit-learn's with `length_scale=sigma`.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The bandwidth: the distance over which rows count as similar. By default the median distance.
+    nu : 0.5, 1.5 or 2.5
+        The smoothness.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
     _family = "matern"
@@ -152,7 +187,19 @@ class Matern(RadialKernel):
 
 
 class RationalQuadratic(RadialKernel):
-    """(1 + d² / (2 alpha sigma²)) ** -alpha, for the Euclidean distance d."""
+    """(1 + d² / (2 alpha sigma²)) ** -alpha, for the Euclidean distance d.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The bandwidth: the distance over which rows count as similar. By default the median distance.
+    alpha : float
+        The smaller it is, the more slowly the kernel falls off.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
     _family = "rational_quadratic"
@@ -176,7 +223,15 @@ class RationalQuadratic(RadialKernel):
 
 
 class Energy(Kernel):
-    """Minus the Euclidean distance. Its MMD² is the energy distance. Unbounded."""
+    """Minus the Euclidean distance. Its MMD² is the energy distance. Unbounded.
+
+    Parameters
+    ----------
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
 
@@ -186,7 +241,15 @@ class Energy(Kernel):
 
 
 class Linear(Kernel):
-    """<x, y>. Its MMD is the distance between the means. Unbounded."""
+    """<x, y>. Its MMD is the distance between the means. Unbounded.
+
+    Parameters
+    ----------
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
 
@@ -196,7 +259,21 @@ class Linear(Kernel):
 
 
 class Polynomial(Kernel):
-    """(gamma <x, y> + coef0) ** degree, with gamma = 1 / (number of columns) unless given. Unbounded."""
+    """(gamma <x, y> + coef0) ** degree, with gamma = 1 / (number of columns) unless given. Unbounded.
+
+    Parameters
+    ----------
+    degree : int
+        The power.
+    gamma : float, optional
+        The factor in the formula.
+    coef0 : float
+        The constant in the formula.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
+    """
 
     __module__ = "credal_fast"
     _parameters = ("degree", "gamma", "coef0")
@@ -236,6 +313,17 @@ class Mixture(Kernel):
     The mixture's own `columns` and `scale` apply first: a member's column positions count within that selection.
     Members with the same metric, columns and scale share one distance pass.
     Mixtures nest up to 256 deep, and hold up to 65,536 kernels in all.
+
+    Parameters
+    ----------
+    kernels : sequence of Kernel
+        The members.
+    weights : sequence of float, optional
+        One for each member.
+    columns : sequence, optional
+        The positions or names of the columns to look at. By default all.
+    scale : array, optional
+        A divisor for each of those columns.
     """
 
     __module__ = "credal_fast"

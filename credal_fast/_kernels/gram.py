@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, as_float_array, empty_beside, is_tensor, like
 from credal_fast._arrays.device import is_on_device, require_one_place
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.samples import not_finite
 from credal_fast._backends.progress import Progress
@@ -23,11 +25,11 @@ from credal_fast._kernels.families import as_resolved_kernel
 
 
 def gram(
-    X: Any,
-    Y: Any = None,
+    X: Sample,
+    Y: Sample | None = None,
     *,
     kernel: Kernel,
-    out: Any = None,
+    out: Sample | None = None,
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -36,6 +38,19 @@ def gram(
     """The (m, n) matrix of k(X[i], Y[j]). Without Y it is K(X, X), exactly symmetric.
 
     `kernel` must be resolved. `out`, if given, has the result's shape and dtype, and is filled and returned.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample, optional
+        By default X.
+    kernel : Kernel
+        With a bandwidth that is given or fitted, as by `Gaussian().fit(X)`.
+    out : array or memory map, optional
+        Where to write the result.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -51,7 +66,7 @@ def gram(
             others = "use gram_blocks or gram_matvec, pass a memory map as out=, or call mmd2, which stores no matrix"
             require_room(x, shape, job.dtype, "the Gram matrix", others)
             if is_tensor(X) and is_on_device(x):  # which saves a copy of the whole matrix
-                out = X.new_empty(shape, dtype=getattr(sys.modules["torch"], job.dtype.name))
+                out = cast(Any, X).new_empty(shape, dtype=getattr(sys.modules["torch"], job.dtype.name))
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         if is_tensor(out):  # so that a backward pass that needs its old values raises
             sys.modules["torch"].autograd.graph.increment_version(out)
@@ -60,8 +75,8 @@ def gram(
 
 
 def gram_blocks(
-    X: Any,
-    Y: Any = None,
+    X: Sample,
+    Y: Sample | None = None,
     *,
     kernel: Kernel,
     block_size: int = 4096,
@@ -71,6 +86,19 @@ def gram_blocks(
     progress: Progress = None,
 ) -> Iterator[tuple[slice, slice, Any]]:
     """Yield (row slice, column slice, block) over the whole of `gram(X, Y)`, row by row. Each block is a new array.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample, optional
+        By default X.
+    kernel : Kernel
+        With a bandwidth that is given or fitted, as by `Gaussian().fit(X)`.
+    block_size : int
+        The most rows and columns in a block.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -103,9 +131,9 @@ def gram_blocks(
 
 
 def gram_matvec(
-    X: Any,
-    Y: Any,
-    V: Any,
+    X: Sample,
+    Y: Sample | None,
+    V: ArrayLike,
     *,
     kernel: Kernel,
     backend: str = "auto",
@@ -116,6 +144,19 @@ def gram_matvec(
     """K(X, Y) @ V without storing K. V is (n,) or (n, p); Y=None stands for X.
 
     The result is float32 if X, Y and V all are.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample or None
+        None stands for X.
+    V : array
+        A row for each row of Y.
+    kernel : Kernel
+        With a bandwidth that is given or fitted, as by `Gaussian().fit(X)`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from credal_fast._arrays import scalars
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
@@ -41,8 +42,8 @@ class MMDInterval:
 
 
 def mmd_interval(
-    X: Any,
-    Y: Any,
+    X: Sample,
+    Y: Sample,
     *,
     kernel: Kernel | None = None,
     estimator: str = "biased",
@@ -63,6 +64,10 @@ def mmd_interval(
 
     Parameters
     ----------
+    X : sample
+        A row for each observation.
+    Y : sample
+        A row for each observation, with the columns of the first sample.
     kernel : Kernel, optional
         A bounded kernel, by default `Gaussian()`. An automatic bandwidth is fitted on a few random rows of X, which
         are then left out. A given one must not have been chosen by looking at X or Y.
@@ -71,10 +76,16 @@ def mmd_interval(
     bound : "hoeffding" or "bernstein"
         "bernstein" adapts to the variance, and is usually narrower for all but the block estimator. Choose before
         seeing the data: the narrower of the two does not hold at `delta`.
+    delta : float
+        The chance that the interval misses.
+    block_size
+        As in `mmd2`.
     seed : int
         Chooses the rows left out, and the pairing of the linear and block estimators.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on the rows left out.
+        See `credal_fast`. Both are fitted on the rows left out.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Returns
     -------

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.labels import as_groups
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.samples import require_same_order
@@ -24,6 +26,9 @@ from credal_fast._messages import Message, printable, quoted
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._mmd.exact import without_linear_offset
 from credal_fast._stored import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +57,19 @@ class MMDMatrix:
         labels = list(map(str, self.groups)) if self.groups.dtype.kind in "mM" else labels
         return {"format": 1, "groups": labels, "values": plain(self.values), "kernel": kernel_to_dict(self.kernel)}
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the MMDs as a heat map, and return the Matplotlib axes."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the MMDs as a heat map, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        """
         from credal_fast._plots.heat import plot_heat
 
         names = [printable(str(label)) for label in self.groups]
-        return plot_heat(ax, np.sqrt(np.maximum(self.values, 0)), names, names, "MMD")
+        axes: Axes = plot_heat(ax, np.sqrt(np.maximum(self.values, 0)), names, names, "MMD")
+        return axes
 
     def __str__(self) -> str:
         if len(self.groups) < 2:
@@ -72,8 +84,8 @@ class MMDMatrix:
 
 
 def mmd_matrix(
-    X: Any,
-    groups: Any,
+    X: Sample,
+    groups: ArrayLike,
     *,
     kernel: Kernel | None = None,
     estimator: str = "unbiased",
@@ -97,7 +109,7 @@ def mmd_matrix(
     estimator : "unbiased" or "biased"
         The first needs two rows in each group.
     standardize, missing, backend, threads, precision, progress
-        See `help(credal_fast)`.
+        See `credal_fast`.
 
     Examples
     --------

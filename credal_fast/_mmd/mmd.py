@@ -6,9 +6,11 @@ import math
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, like
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_weights, require_same_order
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import ChecksAsItGoes, Job, Terms
@@ -26,13 +28,13 @@ ESTIMATORS = ("unbiased", "biased", "linear", "block")
 
 
 def mmd2(
-    X: Any,
-    Y: Any,
+    X: Sample,
+    Y: Sample,
     *,
     kernel: Kernel | None = None,
     estimator: str = "unbiased",
-    x_weights: Any = None,
-    y_weights: Any = None,
+    x_weights: ArrayLike | None = None,
+    y_weights: ArrayLike | None = None,
     block_size: int | None = None,
     shuffle: bool = True,
     seed: int = 0,
@@ -47,6 +49,10 @@ def mmd2(
 
     Parameters
     ----------
+    X : sample
+        A row for each observation.
+    Y : sample
+        A row for each observation, with the columns of the first sample.
     kernel : Kernel, optional
         By default `Gaussian()`. An automatic bandwidth is the median distance among the pooled rows.
     estimator : "unbiased", "biased", "linear" or "block"
@@ -62,7 +68,9 @@ def mmd2(
     shuffle, seed
         "linear" and "block" pair rows in a seeded random order, so that sorted data does not bias them.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`.
+        See `credal_fast`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Returns
     -------
@@ -153,9 +161,9 @@ def _in_one_step(terms: Terms, x: Array, y: Array, job: Job, estimator: str, see
 
 
 def witness(
-    X: Any,
-    Y: Any,
-    at: Any,
+    X: Sample,
+    Y: Sample,
+    at: Sample,
     *,
     kernel: Kernel | None = None,
     standardize: bool | None = None,
@@ -168,6 +176,19 @@ def witness(
     """mean k(X, a) - mean k(Y, a) for each row a of `at`: positive where X is denser, negative where Y is.
 
     An automatic bandwidth is the median distance among the pooled rows of X and Y.
+
+    Parameters
+    ----------
+    X : sample
+        A row for each observation.
+    Y : sample
+        A row for each observation, with the columns of the first sample.
+    at : sample
+        The rows at which to evaluate it.
+    kernel : Kernel, optional
+        By default `Gaussian()`.
+    standardize, missing, backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Packed
 from credal_fast._call import Call
@@ -35,15 +38,19 @@ class Reference:
 
     Parameters
     ----------
+    X : sample
+        The rows that batches are compared with.
     kernel : Kernel, optional
         By default `Gaussian()`. An automatic bandwidth is fitted on a few random rows of X, which are then left out.
     seed : int
         Chooses those rows.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on those rows too.
+        See `credal_fast`. Both are fitted on those rows too.
     backend, threads, precision
         These also become the defaults of the methods. A float64 batch against a float32 reference is computed in
         float64, for which X is packed and summed once more.
+    progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -57,7 +64,7 @@ class Reference:
 
     def __init__(
         self,
-        X: Any,
+        X: Sample,
         *,
         kernel: Kernel | None = None,
         seed: int = 0,
@@ -112,7 +119,7 @@ class Reference:
 
     def mmd2(
         self,
-        Y: Any,
+        Y: Sample,
         *,
         estimator: str = "unbiased",
         backend: str | None = None,
@@ -120,7 +127,17 @@ class Reference:
         precision: str | None = None,
         progress: Progress = None,
     ) -> float:
-        """`credal_fast.mmd2` between the reference and Y. `estimator` is "unbiased" or "biased"."""
+        """`credal_fast.mmd2` between the reference and Y. `estimator` is "unbiased" or "biased".
+
+        Parameters
+        ----------
+        Y : sample
+            A batch.
+        estimator
+            As in `credal_fast.mmd2`.
+        backend, threads, precision, progress
+            See `credal_fast`.
+        """
         scalars.choice(estimator, "estimator", _ESTIMATORS)
         with self._open(Y, backend, threads, precision, progress) as call:
             (y,) = call.samples
@@ -135,7 +152,7 @@ class Reference:
 
     def interval(
         self,
-        Y: Any,
+        Y: Sample,
         *,
         estimator: str = "biased",
         bound: str = "hoeffding",
@@ -148,6 +165,15 @@ class Reference:
         """`credal_fast.mmd_interval` between the reference and Y. `estimator` is "biased" or "unbiased".
 
         The level holds for each batch, not for all batches at once.
+
+        Parameters
+        ----------
+        Y : sample
+            A batch.
+        estimator, bound, delta
+            As in `mmd_interval`.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         bracket.require_bounded(self._kernel)
         scalars.choice(estimator, "estimator", _ESTIMATORS)
@@ -168,14 +194,14 @@ class Reference:
 
     def test(
         self,
-        Y: Any,
+        Y: Sample,
         *,
         method: str = "permutation",
         permutations: int = 999,
         alpha: float = 0.05,
         seed: int | None = None,
         bins: Bins = "auto",
-        groups: tuple[Any, Any] | None = None,
+        groups: tuple[ArrayLike, ArrayLike] | None = None,
         backend: str | None = None,
         threads: int | None = None,
         precision: str | None = None,
@@ -187,6 +213,15 @@ class Reference:
         and "agg" try ten bandwidths in its place, unless the kernel is a `Mixture`. Permutations mix the two samples,
         so they cost O((m + n)²). The level holds for each batch, not for all batches at once. The first of `groups`
         has a label for each row that the reference was made from.
+
+        Parameters
+        ----------
+        Y : sample
+            A batch.
+        method, permutations, alpha, seed, bins, groups
+            As in `mmd_test`.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         options, kernel = check_options(method, permutations, alpha, seed, bins), self._kernel
         if method in GRID_METHODS and len(self._left_out) and isinstance(kernel, RadialKernel):

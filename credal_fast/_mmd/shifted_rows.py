@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, empty_beside, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
@@ -21,6 +23,9 @@ from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._tables.samples import Columns
 from credal_fast._tables.scaling import column_spreads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # As many as a picture can label, and enough rows to know a column's centre and spread for it.
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SCALING_ROWS = 25, 12, 5000
@@ -62,20 +67,26 @@ class ShiftedRows:
     _table: _Table = field(repr=False)
     ranked_by: str = "witness"
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
         """Draw the witness beside the most shifted target rows, and return the two Matplotlib axes.
 
-        `ax` is a pair to draw on. Needs the `plot` extra.
+        `ax` is a pair to draw on.
+
+        Parameters
+        ----------
+        ax : pair of Matplotlib axes, optional
+            By default those of a new figure.
         """
         from credal_fast._plots.witness import plot_witness
 
         rows = self.target_rows[:_SHOWN_ROWS]
-        return plot_witness(ax, self.source_witness, self.target_witness, rows, *self._table)
+        axes: Sequence[Axes] = plot_witness(ax, self.source_witness, self.target_witness, rows, *self._table)
+        return axes
 
 
 def shifted_rows(
-    source: Any,
-    target: Any,
+    source: Sample,
+    target: Sample,
     *,
     kernel: Kernel | None = None,
     count: int = 10,
@@ -94,11 +105,19 @@ def shifted_rows(
 
     Parameters
     ----------
+    source : sample
+        The features of rows on which the model was validated.
+    target : sample
+        The features of the new rows.
     kernel : Kernel, optional
         A bounded kernel, by default `Gaussian()`. An automatic bandwidth is the median distance of the pooled rows.
         With a given bandwidth, rows are always ranked by the witness.
+    count : int
+        How many rows of each sample to return.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`.
+        See `credal_fast`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

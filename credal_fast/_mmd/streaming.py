@@ -10,6 +10,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
@@ -107,8 +108,18 @@ class StreamingMMD:
     def __repr__(self) -> str:
         return f"<StreamingMMD ({self._estimator}) of {self.paired} rows a sample, {self.unpaired} unpaired>"
 
-    def update(self, X: Any = None, Y: Any = None, *, progress: Progress = None) -> StreamingMMD:
-        """Take a batch of either sample or of both, and return self. If this raises, nothing was taken."""
+    def update(self, X: Sample | None = None, Y: Sample | None = None, *, progress: Progress = None) -> StreamingMMD:
+        """Take a batch of either sample or of both, and return self. If this raises, nothing was taken.
+
+        Parameters
+        ----------
+        X : sample, optional
+            The next rows of the first sample.
+        Y : sample, optional
+            The next rows of the second.
+        progress
+            See `credal_fast`.
+        """
         if X is None and Y is None:
             raise TypeError("update needs a batch as X, as Y or as both")
         given = {name: batch for name, batch in (("X", X), ("Y", Y)) if batch is not None and not _is_empty(batch)}
@@ -129,6 +140,11 @@ class StreamingMMD:
         """Take in all that `other` has seen, and return self. The unpaired rows of the two are paired with each other.
 
         The two must have seen different rows. `other` is left as it is.
+
+        Parameters
+        ----------
+        other : StreamingMMD
+            With the same kernel, estimator and block size.
         """
         if not isinstance(other, StreamingMMD):
             raise TypeError(f"other must be a StreamingMMD, got {type(other).__name__}")
@@ -162,6 +178,13 @@ class StreamingMMD:
         """As `mmd_interval`, from the paired rows.
 
         The level holds at a number of rows that was fixed in advance. To look again and again, use `Monitor`.
+
+        Parameters
+        ----------
+        bound : "hoeffding" or "bernstein"
+            The inequality behind the interval, as in `mmd_interval`.
+        delta : float
+            The chance that the result does not hold.
         """
         bracket.require_bounded(self._kernel)
         scalars.choice(bound, "bound", bracket.BOUNDS)

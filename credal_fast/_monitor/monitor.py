@@ -5,13 +5,16 @@ from __future__ import annotations
 import io
 import os
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._arrays.device import is_on_device
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import require_same_order
 from credal_fast._atomic import atomic_write
 from credal_fast._backends.progress import Progress
@@ -28,6 +31,9 @@ from credal_fast._monitor.state import Engine, advance, initial
 from credal_fast._tables.frames import is_table
 from credal_fast._tables.samples import Columns, as_samples
 from credal_fast._warnings import warn
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Monitor:
@@ -66,7 +72,7 @@ class Monitor:
     max_risk : float, optional
         The largest tolerable risk, for the result's `decision`.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on the rows left out.
+        See `credal_fast`. Both are fitted on the rows left out.
     seed : int
         For every random choice, such as the rows left out.
     backend, threads, precision, progress
@@ -87,7 +93,7 @@ class Monitor:
 
     def __init__(
         self,
-        reference: Any,
+        reference: Sample,
         *,
         method: str = "betting",
         kernel: Kernel | None = None,
@@ -96,7 +102,7 @@ class Monitor:
         run_length: float | None = None,
         window: int | None = None,
         thin: int = 1,
-        losses: Any = None,
+        losses: ArrayLike | None = None,
         rkhs_norm: float | None = None,
         max_risk: float | None = None,
         standardize: bool | None = None,
@@ -183,11 +189,16 @@ class Monitor:
             f"it detects an MMD from about {self.detectable_shift:.2g}>"
         )
 
-    def update(self, batch: Any) -> MonitorResult:
+    def update(self, batch: Sample) -> MonitorResult:
         """Take the next rows, in their order: an (n, d) batch, or one row of d values.
 
         How a stream is cut into batches changes nothing but rounding. If this raises, on a bad batch or on Ctrl-C, none
         of the batch has been taken. Calls from several threads take turns.
+
+        Parameters
+        ----------
+        batch : sample
+            With the reference's columns.
         """
         return self._update(_as_batch(batch, self._setup.columns), is_encoded=False)
 
@@ -218,15 +229,27 @@ class Monitor:
         with self._lock:
             self._state, self._warned = initial(self._setup), False
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
         """Draw the stream so far: the evidence, the window's MMD and, given `losses`, the risk.
 
         `ax` is a sequence of Matplotlib axes, one for each of these; by default they are made. Returns them.
+
+        Parameters
+        ----------
+        ax : sequence of Matplotlib axes, optional
+            By default those of a new figure.
         """
-        return picture.draw(ax, self._state, self._setup)
+        axes: Sequence[Axes] = picture.draw(ax, self._state, self._setup)
+        return axes
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the monitor, with its reference, to a file. The file is replaced in one step or not at all."""
+        """Write the monitor, with its reference, to a file. The file is replaced in one step or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        """
         with self._lock, atomic_write(path) as stream:
             storage.write(stream, storage.Stored(self._setup, self._state, self._sources))
 
@@ -242,6 +265,13 @@ class Monitor:
         """The monitor that `save` wrote. On the same backend and machine it continues to the last bit.
 
         Raises `ValueError` for a file that is damaged, cut short, or from a newer release.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        backend, threads, progress
+            See `credal_fast`.
         """
         with open(os.fspath(path), "rb") as stream:
             stored = storage.read(stream, os.fspath(path))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from copy import copy
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
 from credal_fast._arrays import scalars
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.random import Stream, generator
 from credal_fast._messages import Message, counted
@@ -24,8 +25,8 @@ from credal_fast._warnings import collected
 
 
 def report(
-    reference: Any,
-    current: Any,
+    reference: Sample,
+    current: Sample,
     *,
     time: Hashable | None = None,
     every: Literal["day", "week", "month"] | int | None = None,
@@ -76,7 +77,7 @@ def report(
     seed : int
         Chooses every subsample and permutation.
     backend, threads, precision, progress
-        See `help(credal_fast)`. Kernel values are computed in float32, after scaling, unless you ask for "float64".
+        See `credal_fast`. Kernel values are computed in float32, after scaling, unless you ask for "float64".
 
     Returns
     -------

@@ -86,7 +86,13 @@ class DriftReport:
         return {"format": 1, **_plain(values)}
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The page, as one file that needs no network. Returns its text, and writes it to `path` if that is given."""
+        """The page, as one file that needs no network. Returns its text, and writes it to `path` if that is given.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            Where to save the page.
+        """
         from credal_fast._report.page import render
 
         text = render(self)
@@ -96,7 +102,13 @@ class DriftReport:
         return text
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw each period's MMD, with the flagged ones marked, and return the Matplotlib axes."""
+        """Draw each period's MMD, with the flagged ones marked, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        """
         from credal_fast._report.page import draw_timeline
 
         axes: Axes = draw_timeline(ax, self)

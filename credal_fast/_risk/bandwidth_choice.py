@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_vector, require_same_order
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.random import Stream, generator
@@ -51,8 +52,8 @@ class BandwidthChoice:
 
 
 def cross_validate_bandwidth(
-    source: Any,
-    losses: Any,
+    source: Sample,
+    losses: ArrayLike,
     *,
     kernel: Kernel | None = None,
     factors: Iterable[float] = (0.125, 0.25, 0.5, 1, 2, 4),
@@ -73,6 +74,10 @@ def cross_validate_bandwidth(
 
     Parameters
     ----------
+    source : sample
+        The features of rows on which the model was validated.
+    losses : array
+        The model's loss on each source row.
     kernel : Kernel, optional
         A Gaussian (the default), Laplacian, Matern or RationalQuadratic without a bandwidth.
     factors : numbers
@@ -81,6 +86,10 @@ def cross_validate_bandwidth(
         How many random rows to spend, from 10 to 4,000. By default a third of them, and at most 1,000.
     standardize : bool
         Also scale the columns by their spread on those rows.
+    seed : int
+        For every random choice.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Examples
     --------

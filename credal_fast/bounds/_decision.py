@@ -12,6 +12,15 @@ Decision: TypeAlias = Literal["within_tolerance", "exceeds_tolerance", "undeterm
 def decide(lower: float, upper: float, max_risk: float) -> Decision:
     """Whether a risk in [lower, upper] is acceptable, which means at most `max_risk`.
 
+    Parameters
+    ----------
+    lower : float
+        The lower end of an interval for the risk.
+    upper : float
+        Its upper end.
+    max_risk : float
+        The highest acceptable risk.
+
     Returns
     -------
     "within_tolerance", "exceeds_tolerance" or "undetermined"

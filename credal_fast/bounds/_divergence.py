@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 
@@ -13,7 +14,7 @@ from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 _SUM_TOLERANCE = 1e-5
 
 
-def kl_gaussian(mean: Any, std: Any, *, prior_mean: Any, prior_std: Any) -> float:
+def kl_gaussian(mean: ArrayLike, std: ArrayLike, *, prior_mean: ArrayLike, prior_std: ArrayLike) -> float:
     """KL(posterior ‖ prior) for Gaussians with independent coordinates.
 
     Parameters
@@ -46,8 +47,15 @@ def kl_gaussian(mean: Any, std: Any, *, prior_mean: Any, prior_std: Any) -> floa
     return max(total, 0.0)
 
 
-def kl_discrete(posterior: Any, prior: Any = None) -> float:
+def kl_discrete(posterior: ArrayLike, prior: ArrayLike | None = None) -> float:
     """KL(posterior ‖ prior) for probabilities over a finite set of models. The prior is uniform unless given.
+
+    Parameters
+    ----------
+    posterior : array
+        A probability for each model, after training.
+    prior : array, optional
+        The same before it.
 
     Examples
     --------

@@ -18,6 +18,15 @@ def mmd_deviation(m: int, n: int, *, delta: float = 0.05) -> float:
 
     It is sqrt(1/m + 1/n) (1 + sqrt(log(1/delta))), and also bounds the error of the difference of mean embeddings.
 
+    Parameters
+    ----------
+    m : int
+        The rows of the first sample.
+    n : int
+        The rows of the second.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -34,6 +43,12 @@ def mmd_hoeffding(mmd: float, m: int, n: int, *, delta: float = 0.05, side: str 
     ----------
     mmd : float
         The root of the biased MMD² of m and n rows. With the unbiased estimate the upper end does not hold.
+    m : int
+        The rows of the first sample.
+    n : int
+        The rows of the second.
+    delta : float
+        The chance that the result does not hold.
     side : "both", "upper" or "lower"
         "both" spends `delta / 2` on each end.
 
@@ -64,11 +79,19 @@ def mmd_bernstein(
     ----------
     mmd : float
         The root of the biased MMD² of m and n rows, at least 2 each.
+    m : int
+        The rows of the first sample.
+    n : int
+        The rows of the second.
     variances : pair of floats
         For each sample, the trace of its centred Gram matrix over (rows - 1).
     eigenvalues : pair of floats, optional
         For each sample, an upper bound on the largest eigenvalue of that matrix over (rows - 1), such as its
         Frobenius norm. Power iteration gives a lower bound, which will not do. By default `variances`.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
 
     Examples
     --------

@@ -15,6 +15,17 @@ from credal_fast.bounds._mmd import MAX_MMD, debiased
 def mmd2_linear_hoeffding(mean: float, terms: int, *, delta: float = 0.05, side: str = "both") -> Interval:
     """An interval for MMD² from the mean of the linear-time estimator's `terms` terms, which lie in [-2, 2].
 
+    Parameters
+    ----------
+    mean : float
+        The mean of the terms.
+    terms : int
+        The number of terms.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -30,6 +41,19 @@ def mmd2_linear_bernstein(
     mean: float, terms: int, *, variance: float, delta: float = 0.05, side: str = "both"
 ) -> Interval:
     """As `mmd2_linear_hoeffding`, by Maurer and Pontil's inequality. `variance` is the terms', with ddof=1.
+
+    Parameters
+    ----------
+    mean : float
+        The mean of the terms.
+    terms : int
+        The number of terms.
+    variance : float
+        Their variance.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
 
     Examples
     --------
@@ -47,6 +71,19 @@ def mmd2_linear_bernstein(
 def mmd2_block_kl(mean: float, blocks: int, block_size: int, *, delta: float = 0.05, side: str = "both") -> Interval:
     """An interval for MMD² from the mean of the blocks' unbiased estimates, which lie in [-2 / block_size, 2].
 
+    Parameters
+    ----------
+    mean : float
+        The mean of the blocks' values.
+    blocks : int
+        The number of blocks.
+    block_size : int
+        The rows of each sample in a block.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -63,6 +100,19 @@ def mmd_block_mean(mean: float, blocks: int, block_size: int, *, delta: float = 
     """An interval for the MMD from the mean of the blocks' biased MMDs (roots, not squares).
 
     The bias does not shrink with the number of blocks: the upper end stays near 1 / sqrt(block_size) or above.
+
+    Parameters
+    ----------
+    mean : float
+        The mean of the blocks' values.
+    blocks : int
+        The number of blocks.
+    block_size : int
+        The rows of each sample in a block.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
 
     Examples
     --------

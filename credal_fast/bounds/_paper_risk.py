@@ -13,6 +13,15 @@ def mmd_radius(m: int, n: int, *, delta: float = 0.05) -> float:
 
     Around the root of the unbiased estimate, as in Equation 18, it does not hold at its stated level.
 
+    Parameters
+    ----------
+    m : int
+        The rows of the first sample.
+    n : int
+        The rows of the second.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -26,6 +35,17 @@ def mmd_radius(m: int, n: int, *, delta: float = 0.05) -> float:
 def equation_4(risk: float, n: int, *, kl: float, delta: float = 0.05) -> float:
     """The source risk is at most risk + sqrt((kl + log(2 sqrt(n) / delta)) / (2n)), from n labelled rows.
 
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -37,6 +57,21 @@ def equation_4(risk: float, n: int, *, kl: float, delta: float = 0.05) -> float:
 
 def equation_5(risk: float, n: int, *, kl: float, rkhs_norm: float, mmd: float, delta: float = 0.05) -> float:
     """Theorem 1: the target risk is at most Equation 4 plus rkhs_norm times the population MMD.
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    mmd : float
+        The MMD, not its square.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------
@@ -62,6 +97,25 @@ def equation_6(
 
     `mmd` is the root of the unbiased MMD² of `source_rows` and `target_rows` rows, and n counts the labelled rows.
 
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    mmd : float
+        The MMD, not its square.
+    source_rows : int
+        The source rows behind the MMD.
+    target_rows : int
+        The target rows behind it.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -77,6 +131,21 @@ def equation_6(
 def equation_7(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: float, delta: float = 0.05) -> float:
     """Proposition 7: the largest risk within MMD `radius` of the source is at most this.
 
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    radius : float
+        The largest MMD from the source that is allowed for.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -88,6 +157,21 @@ def equation_7(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: floa
 
 def equation_9(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: float, delta: float = 0.05) -> float:
     """Corollary 9: the smallest risk within MMD `radius` of the source is at least this.
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    radius : float
+        The largest MMD from the source that is allowed for.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------
@@ -101,6 +185,19 @@ def equation_9(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: floa
 def equation_10(n: int, *, kl: float, rkhs_norm: float, radius: float, delta: float = 0.05) -> float:
     """Corollary 9: the width from Equation 9 to Equation 7.
 
+    Parameters
+    ----------
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    radius : float
+        The largest MMD from the source that is allowed for.
+    delta : float
+        The chance that the result does not hold.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -112,6 +209,17 @@ def equation_10(n: int, *, kl: float, rkhs_norm: float, radius: float, delta: fl
 
 def equation_46(risk: float, n: int, *, kl: float, delta: float = 0.05) -> float:
     """The source risk is at most risk + sqrt((kl + log(n / delta)) / (2 (n - 1))).
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------
@@ -125,6 +233,17 @@ def equation_46(risk: float, n: int, *, kl: float, delta: float = 0.05) -> float
 
 def equation_47(risk: float, n: int, *, kl: float, delta: float = 0.05) -> float:
     """The source risk is at least risk - sqrt((kl + log(2n / delta)) / (2 (n - 1))).
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------

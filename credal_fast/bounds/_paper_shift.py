@@ -14,6 +14,15 @@ def equation_11(mmd: float, *, gamma: float, operator_norm: float) -> float:
     It does not bound the geodesic distortion: the remainder left out is of first order, not second.
     `credal_fast.geometry.distortion` measures the distortion and gives bounds that hold.
 
+    Parameters
+    ----------
+    mmd : float
+        The MMD, not its square.
+    gamma : float
+        Of the Gaussian kernel.
+    operator_norm : float
+        The paper's constant C_W.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -29,6 +38,21 @@ def equation_40(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: flo
 
     It rises with the radius, so prediction sets shrink where they should grow. Use `credal_fast.conformal`.
 
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    radius : float
+        The largest MMD from the source that is allowed for.
+    alpha : float
+        The share of labels that may lie outside their sets.
+
     Examples
     --------
     >>> import credal_fast as cf
@@ -41,6 +65,21 @@ def equation_40(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: flo
 
 def equation_41(risk: float, n: int, *, kl: float, rkhs_norm: float, radius: float, alpha: float = 0.1) -> float:
     """min(1 - alpha, (risk + s / sqrt(kl / (2n))) / (1 + s)), with s = rkhs_norm * radius. Undefined at kl = 0.
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    rkhs_norm : float
+        The most by which the risk can change for each unit of MMD.
+    radius : float
+        The largest MMD from the source that is allowed for.
+    alpha : float
+        The share of labels that may lie outside their sets.
 
     Examples
     --------

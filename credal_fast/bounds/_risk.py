@@ -13,6 +13,12 @@ def chernoff(risk: float, n: int, *, delta: float = 0.05, side: str = "both") ->
 
     Parameters
     ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    delta : float
+        The chance that the result does not hold.
     side : "both", "upper" or "lower"
         "both" spends `delta / 2` on each end.
 
@@ -29,6 +35,17 @@ def chernoff(risk: float, n: int, *, delta: float = 0.05, side: str = "both") ->
 
 def clopper_pearson(errors: int, n: int, *, delta: float = 0.05, side: str = "both") -> Interval:
     """The exact binomial interval for a fixed model's error rate, from its `errors` on n rows that it never saw.
+
+    Parameters
+    ----------
+    errors : int
+        The number of wrong predictions.
+    n : int
+        The number of labelled rows.
+    delta : float
+        The chance that the result does not hold.
+    side : "both", "upper" or "lower"
+        The ends to compute. A single end gets the whole of `delta`, and is tighter.
 
     Examples
     --------
@@ -57,8 +74,12 @@ def pac_bayes_kl(risk: float, n: int, *, kl: float, delta: float = 0.05) -> Inte
     ----------
     risk : float
         The mean loss on the rows, averaged over the posterior.
+    n : int
+        The number of labelled rows.
     kl : float
         KL(posterior ‖ prior), for a prior that does not depend on the rows.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------
@@ -76,6 +97,19 @@ def sampled_pac_bayes_kl(risk: float, n: int, *, kl: float, draws: int, delta: f
     """`pac_bayes_kl` where `risk` is a Monte Carlo mean over independent `draws` from the posterior.
 
     Half of `delta` pays for the Monte Carlo error.
+
+    Parameters
+    ----------
+    risk : float
+        The mean loss on the labelled rows, from 0 to 1.
+    n : int
+        The number of labelled rows.
+    kl : float
+        The Kullback-Leibler divergence of the posterior from the prior; 0 for a fixed model.
+    draws : int
+        How many models were drawn.
+    delta : float
+        The chance that the result does not hold.
 
     Examples
     --------

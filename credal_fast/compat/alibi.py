@@ -10,6 +10,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, as_float_array, is_tensor, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
 from credal_fast._call import Call
@@ -31,22 +32,32 @@ class MMDDrift:
 
     Parameters
     ----------
+    x_ref : array
+        The reference rows.
     backend : "tensorflow", "pytorch" or "keops"
         The three compute the same statistic, and none is needed here. The name is reported in `meta`.
     p_val : float
         The level: a p-value below it is drift.
-    preprocess_fn, preprocess_at_init, x_ref_preprocessed
-        A function applied to each batch, and to `x_ref` unless that already is preprocessed: once, or at each call.
     update_x_ref : {"last": n} or {"reservoir_sampling": n}, optional
         Applied by `predict`, after scoring.
+    preprocess_fn, preprocess_at_init, x_ref_preprocessed
+        A function applied to each batch, and to `x_ref` unless that already is preprocessed: once, or at each call.
     kernel : Kernel, optional
         By default the Gaussian.
     sigma : number or array, optional
         Its bandwidth; with several, the kernel is the mean over them. By default the lower median distance over √2:
         among the rows of `x_ref`, or with `configure_kernel_from_x_ref=False` between those and each batch.
+    configure_kernel_from_x_ref : bool
+        Whether an automatic bandwidth is fitted once, on the reference, or for each batch.
+    n_permutations : int
+        How many times the rows are shuffled.
     batch_size_permutations : int
         A limit on the memory of alibi-detect's KeOps backend. Memory here is linear in the rows in any case.
     device : "cpu", "cuda" or "gpu", optional
+    input_shape : tuple, optional
+        The shape of one row, as in alibi-detect.
+    data_type : str, optional
+        Shown in `meta`.
     seed : int, optional
         Makes the permutations and the reservoir repeatable. No global generator is used.
 
@@ -62,7 +73,7 @@ class MMDDrift:
 
     def __init__(
         self,
-        x_ref: Any,
+        x_ref: Sample,
         backend: str = "tensorflow",
         p_val: float = 0.05,
         x_ref_preprocessed: bool = False,
@@ -117,12 +128,28 @@ class MMDDrift:
         """The kernel, with its `sigma`. Where each batch chooses the bandwidth, that of the last one, or None."""
         return self._last_kernel or self._kernel
 
-    def score(self, x: Any) -> tuple[float, float, float]:
-        """The p-value, the unbiased MMD², and the MMD² above which there is drift: infinite if there never can be."""
+    def score(self, x: Sample) -> tuple[float, float, float]:
+        """The p-value, the unbiased MMD², and the MMD² above which there is drift: infinite if there never can be.
+
+        Parameters
+        ----------
+        x : array
+            A batch.
+        """
         return self._score(self._preprocess(x))
 
-    def predict(self, x: Any, return_p_val: bool = True, return_distance: bool = True) -> dict[str, dict[str, Any]]:
-        """Test x, and then update the reference. Entries of "data" that were not asked for are None."""
+    def predict(self, x: Sample, return_p_val: bool = True, return_distance: bool = True) -> dict[str, dict[str, Any]]:
+        """Test x, and then update the reference. Entries of "data" that were not asked for are None.
+
+        Parameters
+        ----------
+        x : array
+            A batch.
+        return_p_val : bool
+            Whether to give the p-value and its threshold.
+        return_distance : bool
+            Whether to give the MMD² and its threshold.
+        """
         features = self._preprocess(x)
         p_val, distance, distance_threshold = self._score(features)
         if self.update_x_ref is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from credal_fast._arrays.convert import is_tensor
+from credal_fast._arrays.inputs import Sample
 from credal_fast._kernels.families import Gaussian
 from credal_fast._mmd.mmd import mmd2
 
@@ -14,10 +15,17 @@ _KERNEL = Gaussian(10.0)
 _SCALE = 1000
 
 
-def mmd(x: Any, y: Any) -> Any:
+def mmd(x: Sample, y: Sample) -> Any:
     """1000 times the biased MMD² under the Gaussian kernel with sigma = 10.
 
     Tensors give a differentiable tensor, and anything else a float.
+
+    Parameters
+    ----------
+    x : array or tensor
+        The embeddings of one set of images, a row for each.
+    y : array or tensor
+        Those of the other.
 
     Examples
     --------

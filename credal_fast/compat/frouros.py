@@ -10,6 +10,7 @@ import numpy as np
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
+from credal_fast._arrays.inputs import Sample
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import Gaussian
@@ -23,11 +24,22 @@ _HOOKS = ("set_detector", "on_fit_start", "on_fit_end", "on_compare_start", "on_
 
 
 class DistanceResult(NamedTuple):
+    """The result of `MMD.compare`: its `distance` is the unbiased MMD²."""
+
     distance: float
 
 
-def rbf_kernel(X: Any, Y: Any, sigma: float = 1.0) -> Any:
+def rbf_kernel(X: Sample, Y: Sample, sigma: float = 1.0) -> Any:
     """exp(-‖x - y‖² / (2 sigma²)) for all rows of X and Y, in float64.
+
+    Parameters
+    ----------
+    X : array
+        A row for each observation.
+    Y : array
+        With the same columns.
+    sigma : float
+        The bandwidth.
 
     Examples
     --------
@@ -82,6 +94,7 @@ class MMD:
 
     @property
     def statistical_kwargs(self) -> dict[str, Any]:
+        """The options that frouros's callbacks pass to `statistical_method`."""
         return {"kernel": self.kernel, "chunk_size": self.chunk_size}
 
     def reset(self) -> None:
@@ -89,15 +102,27 @@ class MMD:
         self._given: Any = None
         self._fitted: tuple[Any, Reference | _ChunkedReference] | None = None
 
-    def fit(self, X: Any) -> dict[str, Any]:
-        """Take X as the reference. Returns the callbacks' logs."""
+    def fit(self, X: Sample) -> dict[str, Any]:
+        """Take X as the reference. Returns the callbacks' logs.
+
+        Parameters
+        ----------
+        X : sample
+            A row for each observation.
+        """
         self._notify("on_fit_start", X=X)
         self._fit(X)
         self._notify("on_fit_end", X=X)
         return self._logs()
 
-    def compare(self, X: Any) -> tuple[DistanceResult, dict[str, Any]]:
-        """The distance from the reference to X, and the callbacks' logs."""
+    def compare(self, X: Sample) -> tuple[DistanceResult, dict[str, Any]]:
+        """The distance from the reference to X, and the callbacks' logs.
+
+        Parameters
+        ----------
+        X : sample
+            A row for each observation.
+        """
         if self._fitted is None:
             raise ValueError("there is no reference yet; call fit before compare")
         if self._fitted[0] is not self.kernel:

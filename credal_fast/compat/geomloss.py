@@ -31,12 +31,14 @@ class SamplesLoss(torch.nn.Module):  # type: ignore[misc]
     ----------
     loss : "gaussian", "laplacian" or "energy"
         With d the Euclidean distance: exp(-d² / (2 blur²)), exp(-d / blur) or -d.
+    p, reach, diameter, scaling, truncate, cost, kernel, cluster_scale, debias, verbose
+        These belong to Sinkhorn's algorithm or to approximations. Any value but the default raises.
+    blur : float or tensor
+        The bandwidth.
     potentials : bool
         Return the loss's derivatives by a and by b instead, of shapes (B, N) and (B, M), with B = 1 for a single pair.
     backend : "auto", "tensorized", "online" or "multiscale"
         All give the exact value, in linear memory.
-    p, reach, diameter, scaling, truncate, cost, kernel, cluster_scale, debias, verbose
-        These belong to Sinkhorn's algorithm or to approximations. Any value but the default raises.
 
     Examples
     --------
@@ -86,6 +88,13 @@ class SamplesLoss(torch.nn.Module):  # type: ignore[misc]
 
     @eager
     def forward(self, *arguments: Any) -> Any:
+        """The loss, or with `potentials=True` the two potentials.
+
+        Parameters
+        ----------
+        arguments : tensors
+            The points x and y, or with weights a, x, b and y.
+        """
         a, x, b, y = _measures(arguments)
         kernel = self._kernel()
         blur = self.blur if isinstance(self.blur, torch.Tensor) and self.loss != "energy" else None

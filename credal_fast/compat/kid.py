@@ -45,6 +45,19 @@ def _untraced(function: _F) -> _F:
 def poly_mmd(f_real: Any, f_fake: Any, degree: int = 3, gamma: float | None = None, coef: float = 1.0) -> Any:
     """The unbiased MMD² with (gamma <x, y> + coef) ** degree. `gamma` is 1 / (number of columns) unless given.
 
+    Parameters
+    ----------
+    f_real : array or tensor
+        The features of real images, a row for each.
+    f_fake : array or tensor
+        Those of generated ones.
+    degree : int
+        The power.
+    gamma : float, optional
+        The factor in the formula.
+    coef : float
+        The constant in the formula.
+
     Examples
     --------
     >>> from credal_fast.compat.kid import poly_mmd
@@ -75,6 +88,21 @@ def kernel_inception_distance(
     """The mean and the standard deviation of `poly_mmd` over random subsets of the features.
 
     Each subset has `subset_size` distinct rows of each sample. The deviation divides by `subsets`, not by one less.
+
+    Parameters
+    ----------
+    f_real : array or tensor
+        The features of real images, a row for each.
+    f_fake : array or tensor
+        Those of generated ones.
+    subsets : int
+        How many to draw.
+    subset_size : int
+        The rows of each sample in one.
+    degree, gamma, coef
+        As in `poly_mmd`.
+    seed : int
+        For every random choice.
 
     Examples
     --------

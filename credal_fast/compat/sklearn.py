@@ -11,6 +11,7 @@ import numpy as np
 
 from credal_fast._arrays import matrices, scalars
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, is_frame
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends import products
 from credal_fast._kernels.families import Gaussian, Laplacian, Polynomial
 from credal_fast._kernels.gram import gram
@@ -19,8 +20,17 @@ from credal_fast._kernels.sparse import sparse_gram
 __all__ = ["laplacian_kernel", "linear_kernel", "polynomial_kernel", "rbf_kernel"]
 
 
-def rbf_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Array:
+def rbf_kernel(X: Sample, Y: Sample | None = None, gamma: float | None = None) -> Array:
     """exp(-gamma ‖x - y‖²) for all rows of X and Y. `gamma` is 1 / (number of columns) unless given.
+
+    Parameters
+    ----------
+    X : array or sparse matrix
+        A row for each observation.
+    Y : array or sparse matrix, optional
+        By default X.
+    gamma : float, optional
+        The factor in the formula.
 
     Examples
     --------
@@ -36,8 +46,17 @@ def rbf_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Array:
     return _by_distance(Gaussian(gamma=gamma), x, y)
 
 
-def laplacian_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Array:
+def laplacian_kernel(X: Sample, Y: Sample | None = None, gamma: float | None = None) -> Array:
     """exp(-gamma ‖x - y‖₁) for all rows of X and Y. `gamma` is 1 / (number of columns) unless given.
+
+    Parameters
+    ----------
+    X : array or sparse matrix
+        A row for each observation.
+    Y : array or sparse matrix, optional
+        By default X.
+    gamma : float, optional
+        The factor in the formula.
 
     Examples
     --------
@@ -49,8 +68,23 @@ def laplacian_kernel(X: Any, Y: Any = None, gamma: float | None = None) -> Array
     return _by_distance(Laplacian(gamma=_gamma(gamma, x)), x, y)
 
 
-def polynomial_kernel(X: Any, Y: Any = None, degree: float = 3, gamma: float | None = None, coef0: float = 1) -> Array:
+def polynomial_kernel(
+    X: Sample, Y: Sample | None = None, degree: float = 3, gamma: float | None = None, coef0: float = 1
+) -> Array:
     """(gamma <x, y> + coef0) ** degree for all rows of X and Y. `gamma` is 1 / (number of columns) unless given.
+
+    Parameters
+    ----------
+    X : array or sparse matrix
+        A row for each observation.
+    Y : array or sparse matrix, optional
+        By default X.
+    degree : int
+        The power.
+    gamma : float, optional
+        The factor in the formula.
+    coef0 : float
+        The constant in the formula.
 
     Examples
     --------
@@ -68,8 +102,17 @@ def polynomial_kernel(X: Any, Y: Any = None, degree: float = 3, gamma: float | N
     return result
 
 
-def linear_kernel(X: Any, Y: Any = None, dense_output: bool = True) -> Any:
+def linear_kernel(X: Sample, Y: Sample | None = None, dense_output: bool = True) -> Any:
     """<x, y> for all rows of X and Y. With `dense_output=False`, two sparse samples give a sparse result.
+
+    Parameters
+    ----------
+    X : array or sparse matrix
+        A row for each observation.
+    Y : array or sparse matrix, optional
+        By default X.
+    dense_output : bool
+        Whether the result is always an array.
 
     Examples
     --------

@@ -131,7 +131,13 @@ class Audit:
         return Comparison(before, after, budget=budget, delta=delta, seed=seed)
 
     def next(self, k: int = 1) -> NDArray[np.int64]:
-        """The positions of `k` more rows to label, from 0. Fewer, or none, once the budget or the batch runs out."""
+        """The positions of `k` more rows to label, from 0. Fewer, or none, once the budget or the batch runs out.
+
+        Parameters
+        ----------
+        k : int
+            How many.
+        """
         k, progress = scalars.integer(k, "k", 0), self._progress
         with self._lock:
             most = progress.plan.guess.rows if progress.plan.budget is None else progress.plan.budget
@@ -140,7 +146,15 @@ class Audit:
         return self._positions(new)
 
     def record(self, positions: ArrayLike, losses: ArrayLike) -> None:
-        """Give the loss of rows that `next` returned, in any order. After an error, none of them is recorded."""
+        """Give the loss of rows that `next` returned, in any order. After an error, none of them is recorded.
+
+        Parameters
+        ----------
+        positions : array of int
+            Rows that `next` returned.
+        losses : array
+            The loss of each. For a classifier's error rate, 1 if it was wrong and 0 if not.
+        """
         rows, (low, high) = as_positions(positions), self._progress.plan.loss_range
         values = to_host(as_float_array(losses, "losses")).astype(float).ravel()
         if len(values) != len(rows):
@@ -154,7 +168,13 @@ class Audit:
         self._add(rows, values.tolist())
 
     def give_up(self, positions: ArrayLike) -> None:
-        """Mark drawn rows that nobody can label. Each end of the interval counts them at its worst."""
+        """Mark drawn rows that nobody can label. Each end of the interval counts them at its worst.
+
+        Parameters
+        ----------
+        positions : array of int
+            Rows that `next` returned.
+        """
         rows = as_positions(positions)
         self._add(rows, [None] * len(rows))
 
@@ -190,6 +210,11 @@ class Audit:
         """Write the audit in one step, under a lock.
 
         If the file holds another copy of this audit, the labels of both are kept, in the file and in this object.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
         """
         with self._lock, locked(path):
             try:
@@ -205,7 +230,13 @@ class Audit:
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Audit:
-        """Open what `save` or `credal-fast audit` wrote. Nothing in the file is run as code."""
+        """Open what `save` or `credal-fast audit` wrote. Nothing in the file is run as code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        """
         from credal_fast._assess.audit.comparison import Comparison
 
         stored = storage.read(path)
@@ -226,7 +257,13 @@ class Audit:
         }
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the interval as it narrowed with the labels, and return the Matplotlib axes."""
+        """Draw the interval as it narrowed with the labels, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        """
         from credal_fast._plots.quality import plot_audit
 
         with self._lock:

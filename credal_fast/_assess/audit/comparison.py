@@ -23,6 +23,11 @@ class Comparison(Audit):
 
     `lower` and `upper` bound the error rate of `after` less that of `before`, over the whole batch. `decision` is
     "within_tolerance" if `after` is no worse, and "exceeds_tolerance" if it is worse.
+
+    Parameters
+    ----------
+    before, after, budget, delta, seed
+        As in `Audit.compare`.
     """
 
     __module__ = "credal_fast"
@@ -53,7 +58,15 @@ class Comparison(Audit):
         self._notes["comparison"] = {"rows": rows.tolist(), "classes": classes, **said}
 
     def record(self, positions: ArrayLike, labels: ArrayLike) -> None:  # type: ignore[override, unused-ignore]
-        """Give the true class of rows that `next` returned, in any order. After an error, none of them is recorded."""
+        """Give the true class of rows that `next` returned, in any order. After an error, none of them is recorded.
+
+        Parameters
+        ----------
+        positions : array of int
+            Rows that `next` returned.
+        labels : array
+            The true class of each.
+        """
         rows, notes, step = as_positions(positions), self._notes["comparison"], self._progress.plan.loss_range[1]
         column = read_column([labels] if np.ndim(labels) == 0 else labels, "labels", len(rows))
         kinds = {isinstance(name, str) for name in notes["classes"]}

@@ -149,7 +149,7 @@ class CudaBackend:
         return sums
 
     def gradient(self, terms: Terms, x: Array, y: Array | None, w: Array, job: Job) -> Gradient:
-        def part(device: Device, pair: chunks.Pair) -> Array:
+        def part(device: Device, pair: chunks.ChunkPair) -> Array:
             own = y is None and pair.rows == pair.columns
             return device.gradient(terms, pair.x, None if own else pair.y, w[pair.columns], pair.job)
 
@@ -170,14 +170,14 @@ class CudaBackend:
             return CudaPacked(self, terms, device.put(y))
 
     def _product(self, terms: Terms, x: Array, y: Array, v: Array | None, job: Job) -> Array:
-        def part(device: Device, pair: chunks.Pair) -> Array:
+        def part(device: Device, pair: chunks.ChunkPair) -> Array:
             assert pair.y is not None
             return device.product(terms, pair.x, pair.y, _part(v, pair.columns), pair.job)
 
         return self._row_sums(x, y, 2 if v is None else v.shape[1], part, job)
 
     def _row_sums(
-        self, x: Array, y: Array, width: int, part: Callable[[Device, chunks.Pair], Array], job: Job
+        self, x: Array, y: Array, width: int, part: Callable[[Device, chunks.ChunkPair], Array], job: Job
     ) -> Array:
         """`width` numbers for each row of x, added up over the chunks of y."""
         parts: list[Array] = []

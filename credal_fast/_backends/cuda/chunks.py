@@ -19,7 +19,7 @@ CHUNK_BYTES = 1 << 28
 _TILE_ROWS = 128
 
 
-class Pair(NamedTuple):
+class ChunkPair(NamedTuple):
     """Two chunks on the device. `y` is None where a symmetric matrix pairs a chunk with itself."""
 
     rows: slice
@@ -43,7 +43,7 @@ def steps(job: Job, shares: list[float]) -> Iterator[Job]:
     return (job._replace(report=report) for report in reports(job.report, shares))
 
 
-def pairs(device: Device, x: Array, y: Array | None, size: int, job: Job) -> Iterator[Pair]:
+def pairs(device: Device, x: Array, y: Array | None, size: int, job: Job) -> Iterator[ChunkPair]:
     """Every pair of chunks, row by row. Without y, those on and above the diagonal of x against itself."""
     other = x if y is None else y
     places = span_pairs(spans(len(x), size), None if y is None else spans(len(y), size))
@@ -52,4 +52,6 @@ def pairs(device: Device, x: Array, y: Array | None, size: int, job: Job) -> Ite
     for step, (rows, columns) in zip(steps(job, shares), places, strict=True):
         if rows != held:
             held, chunk = rows, device.put(x[rows])
-        yield Pair(rows, columns, chunk, None if y is None and rows == columns else device.put(other[columns]), step)
+        yield ChunkPair(
+            rows, columns, chunk, None if y is None and rows == columns else device.put(other[columns]), step
+        )

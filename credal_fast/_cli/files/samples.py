@@ -29,7 +29,7 @@ _PROBE_VALUES = 1 << 22
 Requests = Mapping[str, VectorSource]
 
 
-class Sample(NamedTuple):
+class FileSample(NamedTuple):
     label: str
     features: Any
     """A pandas frame, or a matrix if the file has only numbers and no names, or is too large to copy."""
@@ -44,14 +44,14 @@ class Sample(NamedTuple):
 
 
 class Samples(NamedTuple):
-    source: Sample
-    target: Sample
+    source: FileSample
+    target: FileSample
     names: list[str]
     """Of the feature columns."""
 
 
 class LinedUp(NamedTuple):
-    samples: list[Sample]
+    samples: list[FileSample]
     features: Features
     medians: Array | None
     """Of the source's numeric features, with --missing median."""
@@ -121,7 +121,7 @@ def line_up(tables: Sequence[Table], reading: Reading, requests: Sequence[Reques
             values = {name: own[..., keep] for name, own in values.items()}
         is_named = not all(map(str.isdecimal, features.names))
         samples.append(
-            Sample(table.label, assembled(table, side, features, matrix, keep, is_named), values, table.rows)
+            FileSample(table.label, assembled(table, side, features, matrix, keep, is_named), values, table.rows)
         )
     return LinedUp(samples, features, medians)
 

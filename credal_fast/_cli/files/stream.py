@@ -21,7 +21,7 @@ from credal_fast._cli.files.container import explained, read_table
 from credal_fast._cli.files.delimited import DelimitedReader
 from credal_fast._cli.files.missing import filled
 from credal_fast._cli.files.records import arrivals
-from credal_fast._cli.files.samples import REMEDIES, LinedUp, Requests, Sample, assembled, line_up, load_samples
+from credal_fast._cli.files.samples import REMEDIES, FileSample, LinedUp, Requests, assembled, line_up, load_samples
 from credal_fast._cli.files.table import Dialect, Table, dense
 from credal_fast._warnings import warn
 
@@ -35,7 +35,7 @@ _SPARSE_VALUES = 1 << 22
 
 
 class MonitorInput(NamedTuple):
-    reference: Sample
+    reference: FileSample
     names: list[str]
     pieces: Iterator[Any]
     """The rows, in order, as they become available: matrices, or frames if some column is text."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from credal_fast._arrays import scalars
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
@@ -57,8 +58,8 @@ class LandmarkMMD:
 
 
 def landmark_mmd2(
-    X: Any,
-    Y: Any,
+    X: Sample,
+    Y: Sample,
     *,
     kernel: Kernel | None = None,
     tolerance: float | None = None,
@@ -86,7 +87,7 @@ def landmark_mmd2(
     seed : int
         Chooses the landmarks and the pairs.
     standardize, missing, backend, threads, precision, progress
-        See `help(credal_fast)`.
+        See `credal_fast`.
 
     Examples
     --------

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from numpy.typing import ArrayLike
 
+from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel
@@ -17,8 +18,8 @@ from credal_fast._mmd.two_sample.units import Bins
 
 
 def mmd_test(
-    X: Any,
-    Y: Any,
+    X: Sample,
+    Y: Sample,
     *,
     kernel: Kernel | None = None,
     method: str = "permutation",
@@ -26,7 +27,7 @@ def mmd_test(
     alpha: float = 0.05,
     seed: int | None = None,
     bins: Bins = "auto",
-    groups: tuple[Any, Any] | None = None,
+    groups: tuple[ArrayLike, ArrayLike] | None = None,
     standardize: bool | None = None,
     missing: str = "error",
     backend: str = "auto",
@@ -38,6 +39,10 @@ def mmd_test(
 
     Parameters
     ----------
+    X : sample
+        A row for each observation.
+    Y : sample
+        A row for each observation, with the columns of the first sample.
     kernel : Kernel, optional
         By default `Gaussian()`; an automatic bandwidth is the median distance among the pooled rows. "fuse" and "agg"
         try each member of a `Mixture` apart, with ten bandwidths in place of an automatic one and a given one as it
@@ -61,7 +66,9 @@ def mmd_test(
         `bins` then holds groups. No label may be in both samples. If the groups' sizes differ between the samples,
         they are thinned at random to one size, with a warning.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`.
+        See `credal_fast`.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Returns
     -------

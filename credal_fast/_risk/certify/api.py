@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from credal_fast._arrays.convert import is_dask_array
+from credal_fast._arrays.inputs import Pair, Sample
 from credal_fast._arrays.samples import doubt_about_order, row_labels_of
 from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
@@ -20,9 +23,9 @@ from credal_fast._risk.losses import as_losses, as_partial_losses
 
 
 def certify(
-    source: Any,
-    target: Any,
-    losses: Any,
+    source: Sample,
+    target: Sample,
+    losses: ArrayLike,
     *,
     kernel: Kernel | None = None,
     rkhs_norm: float | None = None,
@@ -36,8 +39,8 @@ def certify(
     slack: float = 0.0,
     standardize: bool | None = None,
     missing: str = "error",
-    confidence: Any = None,
-    target_losses: Any = None,
+    confidence: Pair | None = None,
+    target_losses: ArrayLike | None = None,
     adapted: bool = False,
     seed: int = 0,
     backend: str = "auto",
@@ -93,6 +96,8 @@ def certify(
         Whether the model was adapted on these target rows. The features must still come from a frozen encoder.
     seed : int
         Chooses every subsample.
+    backend, threads, precision, progress
+        See `credal_fast`.
 
     Returns
     -------

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_vector
 from credal_fast._backends.progress import Progress, open_meter
 from credal_fast._chunked.storage import Storage
@@ -47,6 +49,7 @@ class Backtest:
 
     @property
     def median_width(self) -> float:
+        """The median width of the intervals."""
         return float(np.median([c.upper - c.lower for c in self.certificates]))
 
     @property
@@ -79,11 +82,11 @@ class Backtest:
 
 
 def backtest(
-    source: Any,
+    source: Sample,
     batches: Iterable[Any],
-    losses: Any,
+    losses: ArrayLike,
     *,
-    confidence: Any = None,
+    confidence: ArrayLike | None = None,
     backend: str = "auto",
     threads: int | None = None,
     precision: str | None = None,
@@ -102,6 +105,8 @@ def backtest(
         (rows, losses) for each batch, or with `confidence`, (rows, losses, confidence).
     confidence : array, optional
         The model's confidence on the source rows.
+    backend, threads, precision, progress
+        See `credal_fast`.
     **options
         Any other options of `certify` but `target_losses`.
 

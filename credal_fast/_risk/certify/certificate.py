@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from credal_fast._risk.certify import wording
 from credal_fast._stored import plain
 from credal_fast.bounds import Interval
 from credal_fast.bounds._decision import Decision
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Status: TypeAlias = Literal["conditional", "estimated", "audited", "unproven"]
 
@@ -111,11 +114,17 @@ class Certificate:
         values = {name: plain(getattr(self, name)) for name in names}
         return {"format": _DICT_FORMAT, **values, "kernel": kernel_to_dict(self.kernel)}
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the interval and its terms against the tolerance, and return the Matplotlib axes."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the interval and its terms against the tolerance, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        """
         from credal_fast._plots.certificate import plot_certificate
 
-        return plot_certificate(
+        axes: Axes = plot_certificate(
             ax,
             interval=(self.lower, self.upper),
             estimate=self.estimate,
@@ -124,6 +133,7 @@ class Certificate:
             max_risk=self.max_risk,
             title=wording.headline(self),
         )
+        return axes
 
     def __str__(self) -> str:
         return wording.summary(self)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
@@ -13,6 +14,9 @@ from credal_fast._backends.protocol import Job, Terms
 from credal_fast._risk.losses import Losses, LossRange
 from credal_fast._risk.norm import fitted_or_tested_norm
 from credal_fast.bounds import Interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Request(NamedTuple):
@@ -45,6 +49,9 @@ class CredalRisk:
     norm_refuted : bool
         Whether the source losses show that a given `rkhs_norm` is too small. False does not confirm it.
     warnings : tuple of str
+        What to know before relying on the numbers.
+    radius, rkhs_norm, slack, loss_range, delta
+        As used.
 
     Examples
     --------
@@ -74,8 +81,14 @@ class CredalRisk:
     def width(self) -> float:
         return self.upper - self.lower
 
-    def curve(self, radii: Any) -> tuple[Array, Array]:
-        """The lower and the upper risk at each of `radii`. They hold for all radii at once."""
+    def curve(self, radii: ArrayLike) -> tuple[Array, Array]:
+        """The lower and the upper risk at each of `radii`. They hold for all radii at once.
+
+        Parameters
+        ----------
+        radii : array
+            MMDs from the source.
+        """
         values = to_host(as_float_array(radii, "radii")).astype(FLOAT64)
         if not (np.isfinite(values) & (values >= 0)).all():
             raise ValueError("radii must be finite and not negative")
@@ -84,8 +97,18 @@ class CredalRisk:
         lower, upper = self.source_interval
         return np.clip(lower - shift, *self.loss_range), np.clip(upper + shift, *self.loss_range)
 
-    def plot(self, ax: Any = None, *, max_risk: float | None = None, max_radius: float | None = None) -> Any:
-        """Draw the two risks against the radius, and return the Matplotlib axes. Needs the `plot` extra."""
+    def plot(self, ax: Axes | None = None, *, max_risk: float | None = None, max_radius: float | None = None) -> Axes:
+        """Draw the two risks against the radius, and return the Matplotlib axes.
+
+        Parameters
+        ----------
+        ax : Matplotlib axes, optional
+            By default those of a new figure.
+        max_risk : float, optional
+            Draws a line at this tolerance.
+        max_radius : float, optional
+            Where the horizontal axis ends.
+        """
         from credal_fast._plots.radius import plot_risk_curve
 
         max_risk = None if max_risk is None else scalars.real(max_risk, "max_risk")
@@ -94,7 +117,7 @@ class CredalRisk:
             reach = min(room / self.rkhs_norm, 1.0) if self.rkhs_norm else 0.0
             max_radius = 1.4 * max(self.radius, reach) or 0.1
         radii = np.linspace(0, scalars.positive(max_radius, "max_radius"), 500)
-        return plot_risk_curve(
+        axes: Axes = plot_risk_curve(
             ax,
             radii,
             *self.curve(radii),
@@ -104,6 +127,7 @@ class CredalRisk:
             max_risk=max_risk,
             title=f"Risk within an MMD radius of the source\n{self._standing()}",
         )
+        return axes
 
     def _standing(self) -> str:
         if self.status == "estimated":

@@ -6,9 +6,11 @@ import enum
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_vector, doubt_about_order, row_labels_of
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job
@@ -45,16 +47,22 @@ class CredalSet:
 
     Parameters
     ----------
+    source : sample
+        The features of rows on which the model was validated.
     radius : float
         An MMD, not its square. `from_target` takes it from a target sample.
     kernel : Kernel
         Bounded, and with its bandwidth given, since a radius means nothing without one. It must not have been chosen
         by looking at these rows.
     standardize, missing
-        As for every comparison of two samples; see `help(credal_fast)`. Both are fitted on a few rows that
+        See `credal_fast`. Both are fitted on a few rows that
         `seed` picks, which `membership` then leaves out.
+    seed : int
+        For every random choice.
     backend, threads, precision
         These also become the defaults of the methods.
+    progress
+        See `credal_fast`.
 
     Examples
     --------
@@ -69,7 +77,7 @@ class CredalSet:
 
     def __init__(
         self,
-        source: Any,
+        source: Sample,
         radius: float,
         *,
         kernel: Kernel,
@@ -99,8 +107,8 @@ class CredalSet:
     @classmethod
     def from_target(
         cls,
-        source: Any,
-        target: Any,
+        source: Sample,
+        target: Sample,
         *,
         kernel: Kernel | None = None,
         bound: str = "hoeffding",
@@ -116,6 +124,17 @@ class CredalSet:
         """The set whose radius is the upper end of `mmd_interval(source, target)` with these arguments.
 
         It holds the target's distribution except with probability `delta / 2`, which becomes its `radius_delta`.
+
+        Parameters
+        ----------
+        source : sample
+            The features of rows on which the model was validated.
+        target : sample
+            The features of the new rows.
+        kernel, bound, delta, seed
+            As in `mmd_interval`.
+        standardize, missing, backend, threads, precision, progress
+            See `credal_fast`.
         """
         kernel = as_kernel(kernel)
         bracket.require_bounded(kernel)
@@ -170,7 +189,7 @@ class CredalSet:
 
     def membership(
         self,
-        Y: Any,
+        Y: Sample,
         *,
         bound: str = "hoeffding",
         delta: float = 0.05,
@@ -182,6 +201,17 @@ class CredalSet:
         """Whether the distribution that Y was drawn from lies in the set, by where its `mmd_interval` lies.
 
         The answer is a wrong INSIDE or a wrong OUTSIDE with probability at most `delta`.
+
+        Parameters
+        ----------
+        Y : sample
+            The target.
+        bound : "hoeffding" or "bernstein"
+            The inequality behind the interval, as in `mmd_interval`.
+        delta : float
+            The chance of a wrong answer.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         plan = _plan(bound, delta)
         with self._open({"Y": Y}, backend, threads, precision, progress) as call:
@@ -194,7 +224,7 @@ class CredalSet:
 
     def detection_threshold(
         self,
-        Y: Any,
+        Y: Sample,
         *,
         alpha: float = 0.05,
         permutations: int = 999,
@@ -207,6 +237,19 @@ class CredalSet:
         """The MMD that the root of Y's unbiased estimate must exceed for a permutation test to reject at `alpha`.
 
         It is not a radius: it shrinks as the samples grow, and a target that lies beyond it often passes the test.
+
+        Parameters
+        ----------
+        Y : sample
+            The target.
+        alpha : float
+            The chance of a false alarm.
+        permutations : int
+            How many times the rows are shuffled.
+        seed : int
+            For every random choice.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         alpha, seed = scalars.probability(alpha, "alpha"), scalars.seed(seed)
         permutations = scalars.integer(permutations, "permutations", 1)
@@ -217,7 +260,7 @@ class CredalSet:
 
     def risk_interval(
         self,
-        losses: Any,
+        losses: ArrayLike,
         *,
         rkhs_norm: float | None = None,
         kl: float | None = None,
@@ -234,6 +277,13 @@ class CredalSet:
 
         The arguments are those of `certify`. `delta` includes the set's `radius_delta`, so with a radius taken from a
         target the bounds hold that target's risk at `delta`.
+
+        Parameters
+        ----------
+        losses, rkhs_norm, kl, loss_range, delta, slack, seed
+            As in `certify`.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         span = as_loss_range(loss_range)
         self._check_order(losses)
@@ -250,7 +300,7 @@ class CredalSet:
 
     def worst_case(
         self,
-        losses: Any,
+        losses: ArrayLike,
         *,
         smooth: bool = False,
         tolerance: float = 1e-4,
@@ -268,6 +318,8 @@ class CredalSet:
 
         Parameters
         ----------
+        losses : array
+            The model's loss on each source row.
         smooth : bool
             Replace the losses by their kernel ridge regression, fitted on at most 1,000 rows that `seed` picks.
             Use it for 0/1 losses, where the adversary would otherwise pick out label noise.
@@ -275,13 +327,17 @@ class CredalSet:
             Stop at this duality gap, as a share of the losses' range.
         max_iterations : int
             Each costs one float64 product with the source's Gram matrix. The result's bracket holds at any number.
+        seed : int
+            For every random choice.
+        backend, threads, precision, progress
+            See `credal_fast`.
         """
         search = stress.as_search(1, smooth, tolerance, max_iterations, seed)
         return self._extreme(losses, search, self._open({}, backend, threads, precision, progress))
 
     def best_case(
         self,
-        losses: Any,
+        losses: ArrayLike,
         *,
         smooth: bool = False,
         tolerance: float = 1e-4,
@@ -292,7 +348,15 @@ class CredalSet:
         precision: str | None = None,
         progress: Progress = None,
     ) -> stress.Reweighting:
-        """As `worst_case`, for the lowest mean loss."""
+        """As `worst_case`, for the lowest mean loss.
+
+        Parameters
+        ----------
+        losses, smooth, tolerance, max_iterations, seed
+            As in `worst_case`.
+        backend, threads, precision, progress
+            See `credal_fast`.
+        """
         search = stress.as_search(-1, smooth, tolerance, max_iterations, seed)
         return self._extreme(losses, search, self._open({}, backend, threads, precision, progress))
 
