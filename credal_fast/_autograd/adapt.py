@@ -6,9 +6,9 @@ import math
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.inputs import Sample
 from credal_fast._autograd.adaptation import Adaptation
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.loss import mmd2 as mmd2_loss
@@ -24,8 +24,8 @@ _GUIDE_ROWS = 1024
 
 def adapt(
     model: torch.nn.Module,
-    source: Sample,
-    target: Sample,
+    source: torch.Tensor | ArrayLike,
+    target: torch.Tensor | ArrayLike,
     *,
     method: Literal["mmd", "statistics", "entropy"] = "mmd",
     head: str | None = None,
@@ -76,12 +76,10 @@ def adapt(
     scalars.choice(method, "method", ("mmd", "statistics", "entropy"))
     steps, rate = scalars.integer(steps, "steps", 1), scalars.positive(learning_rate, "learning_rate")
     common: dict[str, Any] = {"backend": backend, "threads": threads, "precision": precision, "progress": False}
-    source, target = (
-        own.detach() if torch.is_tensor(own) else torch.tensor(np.asarray(own)) for own in (source, target)
-    )
-    kept = round(scalars.probability(holdout, "holdout") * len(target))
-    if min(len(source), kept, len(target) - kept) < _FEWEST_ROWS:
-        counts = f"{len(source)}, {len(target) - kept} and {kept}"
+    known, new = _as_tensor(source), _as_tensor(target)
+    kept = round(scalars.probability(holdout, "holdout") * len(new))
+    if min(len(known), kept, len(new) - kept) < _FEWEST_ROWS:
+        counts = f"{len(known)}, {len(new) - kept} and {kept}"
         raise ValueError(f"adapt needs {_FEWEST_ROWS} rows each of source, to adapt on and to hold out; got {counts}")
     copy = ModelCopy(model, head, scalars.integer(batch_size, "batch_size", 2))
     if not (copy.statistics if method == "statistics" else copy.parameters):
@@ -89,9 +87,9 @@ def adapt(
         raise ValueError(f'the model has no {kind}, so method="{method}" has nothing to adapt')
 
     random = torch.Generator().manual_seed(scalars.seed(seed))
-    order = torch.randperm(len(target), generator=random)
+    order = torch.randperm(len(new), generator=random)
     held, used = order[:kept].sort().values, order[kept:]
-    (guide, classes), (features, predicted) = copy.read(source, "source"), copy.read(target, "target")
+    (guide, classes), (features, predicted) = copy.read(known, "source"), copy.read(new, "target")
     kernel, readings = Gaussian().fit(guide, **common), [(features[held], predicted[held])]
 
     def objective(features: Any, logits: Any) -> Any:
@@ -103,12 +101,12 @@ def adapt(
     if method != "statistics":
         meter = open_meter(progress)
         try:
-            copy.tune(target[used], objective, steps, rate, random, meter.report if meter else None)
+            copy.tune(new[used], objective, steps, rate, random, meter.report if meter else None)
         finally:
             if meter is not None:
                 meter.close(True)
-    copy.renew_statistics(target[used])
-    readings.append(copy.read(target[held], "the rows kept out, after adapting; lower the learning_rate"))
+    copy.renew_statistics(new[used])
+    readings.append(copy.read(new[held], "the rows kept out, after adapting; lower the learning_rate"))
 
     squares = [mmd2(guide, own, kernel=kernel, **common) for own, _ in readings]
     # About three standard deviations of an MMD² without a shift.
@@ -137,3 +135,7 @@ def adapt(
         shares={label: (shares[label][0], shares[label][1], shares[label][2]) for label in labels},
         distortion={label: (by_class[0].get(label, absent), by_class[1].get(label, absent)) for label in labels},
     )
+
+
+def _as_tensor(inputs: Any) -> Any:
+    return inputs.detach() if torch.is_tensor(inputs) else torch.tensor(np.asarray(inputs))

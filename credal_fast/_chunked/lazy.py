@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credal_fast._arrays.convert import UnreadRows, float_dtype, to_host
+from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import Report, spans
 from credal_fast._chunked import graphs, work
@@ -223,7 +224,10 @@ def is_mapped(array: Any) -> bool:
 
 
 def pooled(first: Any, second: Any) -> Any:
-    """The rows of two local samples as one that is read a chunk at a time."""
+    """The rows of two local samples as one that is read a chunk at a time. On a device, they are joined there."""
+    if is_on_device(first):
+        with device_scope(first):
+            return np.concatenate([first, second])
     matrices = [own.sparse if isinstance(own, LazyRows) else None for own in (first, second)]
     if all(matrix is not None for matrix in matrices):
         from scipy.sparse import vstack

@@ -130,7 +130,10 @@ def test_the_same_answers_as_on_the_host(cupy, name):
 
 @pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
 @pytest.mark.parametrize("name", [name for name in CALLS if name not in TAKE_ROWS_TO_THE_HOST])
-def test_on_another_device_with_no_sample_copied_back(emulator, name):
+def test_on_another_device_with_no_sample_copied_back(emulator, name, monkeypatch):
+    # The plot of shifted rows ranks the columns on a subsample, which is larger than these samples.
+    monkeypatch.setattr("credal_fast._mmd.shifted_rows._SCALING_ROWS", 10)
+
     def put(array):
         with standin.Device(1):
             return standin.asarray(array)

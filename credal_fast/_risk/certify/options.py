@@ -158,13 +158,14 @@ def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tupl
     """The kernel's columns that hold one value in some random source rows, and another in most target rows."""
     with device_scope(x):
         source, target = (sample[fit_rows(len(sample), 0)] for sample in (x, y))
-        source, target = (to_host(sample).astype(FLOAT64) for sample in (source, target))
-    differs = (target != source[0]) & ~differ_by_rounding(np.minimum(target, source[0]), np.maximum(target, source[0]))
-    moved = (source == source[0]).all(axis=0) & (differs.mean(axis=0) > 0.5)
+        constant = np.flatnonzero(to_host(source.min(axis=0) == source.max(axis=0)))
+        value, target = (to_host(rows[:, constant.tolist()]).astype(FLOAT64) for rows in (source[:1], target))
+    differs = (target != value) & ~differ_by_rounding(np.minimum(target, value), np.maximum(target, value))
+    moved = set(constant[differs.mean(axis=0) > 0.5].tolist())
     owners, seen = columns.owners, {index for term in terms for index in term.columns or range(x.shape[1])}
     starts = np.flatnonzero(np.diff(owners, prepend=-1))  # of a number, the next axis would be its flag
     numbers = (i for i in starts.tolist() if not columns.fields or columns.fields[owners[i]].kind == "number")
-    return tuple(columns.name(owners[i]) for i in numbers if moved[i] and i in seen)
+    return tuple(columns.name(owners[i]) for i in numbers if i in moved and i in seen)
 
 
 def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:
