@@ -106,7 +106,7 @@ build/conda/python-%:
 
 oldest := $(abspath build/conda/nvcc)
 test-nvcc-oldest: $(stamps)/tools | build/conda/nvcc ## Compile the CUDA library with nvcc 12.0
-	cmake -S . -B build/nvcc-oldest --log-level=WARNING -DCREDAL_FAST_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=90-real \
+	cmake -S . -B build/nvcc-oldest --log-level=WARNING -DCREDAL_FAST_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES=80-real \
 	  -DCMAKE_CUDA_COMPILER=$(oldest)/bin/nvcc -DCUDAToolkit_ROOT=$(oldest)/targets/x86_64-linux \
 	  -DCMAKE_CUDA_HOST_COMPILER=$(oldest)/bin/x86_64-conda-linux-gnu-g++
 	grep -q 'CMAKE_CUDA_COMPILER_VERSION "12.0' build/nvcc-oldest/CMakeFiles/*/CMakeCUDACompiler.cmake

@@ -92,7 +92,7 @@ def test_it_computes_beside_torch_and_scikit_learn(imports):
     code = f"""import {imports}
 x = torch.linspace(0, 1, 4000).reshape(-1, 2)
 ours = credal_fast.gram(x, kernel=credal_fast.Gaussian(gamma=0.5), threads=2)
-print(abs(ours - torch.exp(-torch.cdist(x, x) ** 2 / 2)).max().item())
+print(abs(ours - torch.exp(-torch.cdist(x.double(), x.double()) ** 2 / 2)).max().item())
 print(abs(ours.numpy() - sklearn.metrics.pairwise.rbf_kernel(x.numpy())).max())"""
     assert max(map(float, python(code).split())) < 2e-5
 

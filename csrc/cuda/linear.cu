@@ -7,6 +7,13 @@ namespace {
 
 constexpr int kBytesPerLane = 32;  // of each row, where rows are short: two loads in flight for each of the four
 
+// From sm_100 on, three blocks at once would leave too few registers.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+constexpr int kBlocksAtOnce = 2;
+#else
+constexpr int kBlocksAtOnce = 3;
+#endif
+
 struct Linear {
   DevicePlan plan;
   Rows x, y;
@@ -53,7 +60,7 @@ CF_DEVICE void add_rows(const Linear& task, const DeviceGroup& group, const Inde
 }
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, 3) pair_rows(const Linear task) {
+__global__ void __launch_bounds__(kThreads, kBlocksAtOnce) pair_rows(const Linear task) {
   // Threads beyond the last term repeat it, since a shuffle needs the whole warp.
   const Index own = thread_in_grid() >> task.lane_bits, term = smaller(own, task.terms - 1);
   const Index rows[4] = {task.x[2 * term], task.x[2 * term + 1], task.y[2 * term], task.y[2 * term + 1]};

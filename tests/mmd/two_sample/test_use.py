@@ -51,6 +51,10 @@ def test_one_odd_row_ties_all_permutations(backend, method, dtype, half):
 @pytest.mark.parametrize("kernel", [None, cf.Energy(), cf.Polynomial(), cf.Linear()])
 def test_all_rows_equal_gives_1(method, dtype, kernel):
     z = np.full((301, 3), 0.7, dtype)
+    if method == "landmark" and kernel is not None:
+        with pytest.raises(ValueError, match="landmarks need a Gaussian"):
+            cf.mmd_test(z[:150], z[150:], kernel=kernel, method=method)
+        return
     result = cf.mmd_test(z[:150], z[150:], kernel=kernel, method=method, permutations=39)
     assert (result.pvalue, result.reject, result.statistic > result.threshold) == (1, False, False)
     assert np.isfinite([result.statistic, result.threshold]).all()
@@ -102,7 +106,7 @@ def test_no_verdict_from_bad_samples(method, x, y, message):
         cf.mmd_test(x, y, method=method)
 
 
-@every_method
+@pytest.mark.parametrize("method", [own for own in METHODS if own != "landmark"])  # it takes bounded kernels only
 def test_overflow_is_an_error(method):
     with pytest.raises(ValueError, match="overflow"):
         cf.mmd_test(normal(0, 50, 2) * 1e150, normal(1, 50, 2) * 1e150, kernel=cf.Polynomial(), method=method)
