@@ -14,6 +14,7 @@ from importlib import import_module
 COMMANDS = {
     "sweep": "bench.sweep.main",
     "ratios": "bench.commands.ratios",
+    "growth": "bench.commands.growth",
     "gpu-ratios": "bench.commands.gpu_ratios",
     "parity": "bench.commands.parity",
     "power": "bench.commands.power",
