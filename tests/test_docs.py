@@ -1,16 +1,24 @@
-"""The documents' examples run, and their links lead somewhere."""
+"""The manual's examples run and print what it shows, and its links lead somewhere.
 
+To write the present output into the pages, set RECORD_OUTPUT=1.
+"""
+
+import contextlib
+import io
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import credal_fast as cf
+
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def code_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# A block, and the `text` block of its output if one follows.
+BLOCK = re.compile(r"^```(python|console|cpp)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 
 
 def anchors(page):
@@ -18,12 +26,51 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code_blocks(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def words(text):
+    """Numbers differ a little between CPUs and between versions of scikit-learn."""
+    return re.sub(r"\d[\d.,]*(e-\d+)?", "#", text).split()
+
+
+def shell(block):
+    """Runs the lines after `$`. The others are their output, where that is shown."""
+    lines = block.splitlines()
+    script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
+    if "--include-dir" in script and not (Path(cf.__path__[-1]) / "lib").is_dir():
+        pytest.skip("the C++ library is not installed")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert done.returncode == 0, done.stderr
+    assert all(line in done.stdout for line in lines if not line.startswith("$ "))
+
+
+def examples():
+    for page in PAGES:
+        if "```python" in page.read_text():  # one tutorial downloads a model
+            yield pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "embeddings.md"))
+
+
+@pytest.mark.parametrize("page", list(examples()))
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
+    if page.name == "embeddings.md":
+        pytest.importorskip("sentence_transformers")
+        if not Path("/usr/share/games/fortunes/de").is_dir():
+            pytest.skip("needs Debian's fortunes and fortunes-de")
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for block in code_blocks(page):
-        exec(compile(block, page.name, "exec"), names)
+    names, records, text = {"__name__": "__main__"}, os.environ.get("RECORD_OUTPUT") == "1", page.read_text()
+    for found in BLOCK.finditer(text):
+        language, code, shown = found.groups()
+        if language == "cpp":
+            Path("drift.cpp").write_text(code)
+        elif language == "console":
+            shell(code)
+        else:
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(compile(code, page.name, "exec"), names)
+            if shown is not None and records:
+                text = text.replace(found[0], f"```python\n{code}```\n\n```text\n{printed.getvalue()}```\n")
+                page.write_text(text)
+            elif shown is not None:
+                assert words(printed.getvalue()) == words(shown)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,6 +82,6 @@ def test_links_resolve(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+def test_the_reference_lists_every_public_name():
+    reference = "".join(page.read_text() for page in (ROOT / "docs/reference").glob("*.md"))
+    assert [name for name in cf.__all__ if not re.search(rf"credal_fast\.{name}\b", reference)] == []

@@ -1,7 +1,7 @@
 """Time against rows, for the exact, block and landmark estimators and for the peers that are installed.
 
-The rows have 64 normal columns in float32, of which the j-th is divided by √j. A contender stops at the size after which
-it would take longer than --seconds.
+The rows have 64 normal columns in float32, of which the j-th is divided by √j. A contender stops at the size after
+which it would take longer than --seconds.
 """
 
 from __future__ import annotations

@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=at_least(64), default=20_000, help="of each sample; at most 30,000")
     parser.add_argument("--repetitions", type=at_least(1), default=100)
     parser.add_argument("--largest-g", type=at_least(0), default=2)
+    parser.add_argument("--no-images", action="store_true", help="leave out Fashion-MNIST, which takes longest")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         print("goodpoints is not installed, and is left out.")
     draws: dict[str, Draw] = {"Normal, d = 16": normal}
-    if fashion.DEBIAN_FOLDER.is_dir():
+    if fashion.DEBIAN_FOLDER.is_dir() and not arguments.no_images:
         draws["Fashion-MNIST, dimmed"] = partial(dimmed, fashion.read(fashion.DEBIAN_FOLDER, "train")[0])
     print(f"{machine.summary(THREADS)}\n\n| Data | Test | Power | Time |\n|---|---|---|---|")
     for name, draw in draws.items():

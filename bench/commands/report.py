@@ -34,7 +34,7 @@ def line(name: str, seconds: float, flagged: list[list[str]], faults: dict[int, 
 def run(arguments: argparse.Namespace) -> None:
     reference, current, faults = logs.planted(arguments.rows, arguments.weeks, arguments.seed)
     print(f"{machine.summary(THREADS)}\n\n| Tool | Time | Faults found | Clean weeks flagged |\n|---|---|---|---|")
-    cf.report(reference[:100], current[:100])  # past the imports
+    cf.report(reference[:100], current[:100], drop="time")  # past the imports
     peak = memory.watch()
     result, seconds = once(lambda: cf.report(reference, current, time="time", every="week", threads=THREADS))
     used, periods = peak(), result.periods
