@@ -1,4 +1,4 @@
-"""Split conformal prediction at a level that leaves room for a shift. docs/conformal.md has the proofs."""
+"""Split conformal prediction at a level that leaves room for a shift. docs/theory/proofs.md has the proofs."""
 
 from __future__ import annotations
 

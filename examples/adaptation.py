@@ -4,7 +4,7 @@
 
 FOLDER holds the four gzipped IDX files of Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017, MIT licence). Debian's
 dataset-fashion-mnist puts them in /usr/share/datasets/fashion-mnist. Needs torch, and for ResNet-18 also timm, which
-downloads its weights. docs/adaptation.md reads the output.
+downloads its weights. docs/theory/evidence.md gives the results.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How good are `assess` and `Audit`? Estimates and audits against the truth, on panels of shifted data.
 
-The panels uci and bank need FOLDER; docs/assess.md says what it holds. Target labels only score the estimates.
+The panels uci and bank need FOLDER; see docs/theory/evidence.md. Target labels only score the estimates.
 Decisions are at a tolerance of the source's error + 0.10. With CREDAL_FAST_NANNYML_PYTHON set to an interpreter
 that has NannyML, its CBPE or DLE estimates the same pairs.
 """

@@ -39,8 +39,8 @@ def assess(
 ) -> Assessment:
     """Estimate a model's quality on target rows that have no labels, from source rows that do.
 
-    The result is an estimate with a range, and no guarantee; pass it to `Audit` for one. docs/assess.md says how far
-    off it has been.
+    The result is an estimate with a range, and no guarantee; pass it to `Audit` for one. docs/theory/evidence.md says
+    how far off it has been.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""A classifier's metrics without labels. docs/assess.md explains the parts, and how they were chosen.
+"""A classifier's metrics without labels. docs/guides/assess.md explains the parts.
 
 The error comes from three estimates that fail in different ways. Each is the source's error plus the change in
 something that needs no labels. Each row's chances of the classes are then tilted to that error, and give the other

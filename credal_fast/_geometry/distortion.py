@@ -1,4 +1,4 @@
-"""How much a shift changes the mean distance from fixed points. docs/geometry.md has the proofs."""
+"""How much a shift changes the mean distance from fixed points. docs/theory/proofs.md has the proofs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which calibration score a conformal threshold takes. docs/conformal.md has the proofs."""
+"""Which calibration score a conformal threshold takes. docs/theory/proofs.md has the proofs."""
 
 from __future__ import annotations
 

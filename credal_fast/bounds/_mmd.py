@@ -1,4 +1,4 @@
-"""Bounds on the population MMD from its biased estimate. docs/proofs.md has the proofs.
+"""Bounds on the population MMD from its biased estimate. docs/theory/proofs.md has the proofs.
 
 All need independent rows, independent samples, and a kernel with values in [0, 1] that depends on neither sample.
 """

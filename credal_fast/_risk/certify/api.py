@@ -50,7 +50,7 @@ def certify(
 ) -> Certificate:
     """An interval for a model's risk on the target, from its losses on the source and the features of both.
 
-    Read the result's `.status` and `.warnings` before its numbers. docs/certify.md states the assumptions.
+    Read the result's `.status` and `.warnings` before its numbers. docs/guides/certify.md states the assumptions.
 
     Parameters
     ----------

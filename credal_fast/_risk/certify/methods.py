@@ -1,4 +1,4 @@
-"""The label-free bounds on the target risk, for a loss in [0, 1]. docs/proofs.md has the proofs."""
+"""The label-free bounds on the target risk, for a loss in [0, 1]. docs/theory/proofs.md has the proofs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The counter-examples of docs/paper.md: the paper's statement fails on each, and its replacement does not."""
+"""The counter-examples of docs/theory/paper.md: the paper's statement fails on each, and its replacement does not."""
 
 import numpy as np
 import pytest
