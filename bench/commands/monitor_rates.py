@@ -17,7 +17,7 @@ SHIFT = 0.217
 OFFSET = math.sqrt(-6 * math.log(1 - 1.5 * SHIFT**2))
 
 
-def outcome(seed: int, change: int | None, run_length: int | None) -> tuple[float, bool]:
+def outcome(seed: int, change: int | None, run_length: int | None, method: str) -> tuple[float, bool]:
     """The row of the alarm, or infinity, and whether the stream was taken for autocorrelated."""
     random = np.random.default_rng(seed)
     reference, stream = (random.standard_normal((rows, 2), np.float32) for rows in (REFERENCE_ROWS, STREAM_ROWS))
@@ -25,12 +25,14 @@ def outcome(seed: int, change: int | None, run_length: int | None) -> tuple[floa
         stream[change:, 0] += OFFSET
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cf.CredalWarning)
-        result = cf.Monitor(reference, kernel=cf.Gaussian(1.0), run_length=run_length, threads=1).update(stream)
+        monitor = cf.Monitor(reference, kernel=cf.Gaussian(1.0), method=method, run_length=run_length, threads=1)
+        result = monitor.update(stream)
     return math.inf if result.alarm_row is None else result.alarm_row, result.suggested_thin is not None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="?", type=at_least(1), default=100, help="streams of each kind (default 100)")
+    parser.add_argument("--method", choices=["betting", "permutation"], default="betting")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     print("|---|---|---|---|---|")
     for run_length in (None, RUN_LENGTH):
         clean, early, late = (
-            np.array([outcome(seed, change, run_length) for seed in range(runs)]) for change in (None, 0, LATE)
+            np.array([outcome(seed, change, run_length, arguments.method) for seed in range(runs)]) for change in (None, 0, LATE)
         )
         delays = f"{np.median(early[:, 0]):,.0f} | {np.median(late[:, 0]) - LATE:,.0f}"
         warned = sum(own[:, 1].sum() for own in (clean, early, late))

@@ -89,7 +89,7 @@ def method(report: DriftReport) -> str:
     if details.sampled_rows is not None:
         text += (
             f" Single columns are tested on all rows; the MMD, the estimates and the unusual rows come from at most "
-            f"{details.sampled_rows:,} random rows of each {details.unit}."
+            f"{details.sampled_rows:,} random rows of each {details.unit}, and from a sample of a large reference."
         )
     return text
 

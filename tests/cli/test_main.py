@@ -11,7 +11,7 @@ import pytest
 
 import credal_fast as cf
 from credal_fast._cli import info
-from credal_fast._cli.main import COMMANDS
+from credal_fast._cli.main import COMMANDS, build_parser
 from credal_fast._cli.report import to_json
 
 ROOT = Path(__file__).parents[2]
@@ -43,14 +43,13 @@ def test_version(cli):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_flag_is_in_the_manual(cli, command):
+def test_every_argument_is_described(cli, command):
+    """The manual's reference is made from these descriptions."""
     outcome = cli(f"{command} --help")
     assert outcome.status == 0
-    flags = set(re.findall(r"\[(--[a-z-]+)", outcome.out))
-    assert "--json" in flags
-    assert flags <= set(
-        re.findall(r"--[a-z-]+", "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md")))
-    )
+    assert "--json" in outcome.out
+    parser = build_parser()._subparsers._group_actions[0].choices[command]
+    assert [action.dest for action in parser._actions if not action.help] == []
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ class Audit:
 
     __module__ = "credal_fast"
     _SUBJECT = "risk"
+    _WHICH_ROWS = ""
 
     def __init__(
         self,
@@ -276,7 +277,7 @@ class Audit:
     def __str__(self) -> str:
         data = self.to_dict()
         entries = [("Decision", self._verdict())] if self.decision else []
-        counts = f"{data['labelled']:,} of {counted(data['rows'], 'row')}"
+        counts = f"{data['labelled']:,} of {counted(data['rows'], 'row')}{self._WHICH_ROWS}"
         counts += f", on a budget of {data['budget']:,}" if data["budget"] else ""
         counts += f". Given up: {data['given_up']:,}" if data["given_up"] else ""
         counts += f". Drawn and still to label: {len(data['pending']):,}" if data["pending"] else ""

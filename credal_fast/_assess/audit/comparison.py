@@ -32,6 +32,7 @@ class Comparison(Audit):
 
     __module__ = "credal_fast"
     _SUBJECT = "change in the error rate"
+    _WHICH_ROWS = " on which the models disagree"
 
     def __init__(
         self,
