@@ -107,14 +107,19 @@ class ClassEstimator:
         weighted, relabelled = self._moved(weighted, self._unweighted), self._under_label_shift(called, len(y))
         parts |= {"reweighting": weighted["error"], "label_shift": relabelled["error"]}
 
+        scorer, rivals = Scorer(self._task, outputs.take(kept)), self._rivals(rows)
+        expected = _chances(rows, rivals, calibration.with_mean(logits[kept], error))
+        angles = self._angles(match, called, expected.mean(axis=0), len(y), delta)
+        noise, shift = _turned(error, angles["error"]) - error, match.shifts[0]
+        highest = _turned(max(error, weighted["error"], relabelled["error"]), angles["error"])
+        if match.drifted and abs(error - source) <= noise:
+            # A broken input can make a model confidently wrong, which only the balance of its classes shows.
+            shift = max(shift, parts["transport"] - highest)
+
         # The estimate, and what the other metrics would be if the shift that the weights leave moved the error.
-        scorer, rivals, shift = Scorer(self._task, outputs.take(kept)), self._rivals(rows), match.shifts[0]
-        tables = [
-            _chances(rows, rivals, calibration.with_mean(logits[kept], error + step)) for step in (0, -shift, shift)
-        ]
-        centre, *tilted = (self._moved(scorer.of_chances(table), self._expected) for table in tables)
+        tables = [_chances(rows, rivals, calibration.with_mean(logits[kept], error + step)) for step in (-shift, shift)]
+        centre, *tilted = (self._moved(scorer.of_chances(table), self._expected) for table in (expected, *tables))
         centre |= {"error": error, "accuracy": 1 - error}
-        angles = self._angles(match, called, tables[0].mean(axis=0), len(y), delta)
         metrics = {}
         for name in self._task.metrics:
             guesses = [view[name] for view in (centre, weighted, relabelled)]
@@ -122,11 +127,10 @@ class ClassEstimator:
             metrics[name] = _ranged(self._source[name], guesses, angles[name], float(np.nanmax(moves)))
         # A shift seldom helps a model more than its parts can see, so the error's range reaches less far down.
         lower = max(_turned(min(error, parts["calibration"]), -angles["error"]) - _DOWNWARD_SHIFT * shift, 0.0)
-        upper = min(_turned(max(error, weighted["error"], relabelled["error"]), angles["error"]) + shift, 1.0)
+        upper = min(highest + shift, 1.0)
         metrics["error"] = MetricEstimate(source, error, lower, upper)
         if "accuracy" in metrics:
             metrics["accuracy"] = MetricEstimate(1 - source, 1 - error, 1 - upper, 1 - lower)
-        noise = _turned(error, angles["error"]) - error
         return BatchEstimate(metrics, calibration.with_mean(logits, error), parts, noise, match.radius, match.drifted)
 
     def _read(self, y: Array, outputs: Outputs, job: Job) -> tuple[Array, _Rows, Array]:

@@ -105,6 +105,15 @@ def test_warnings():
     assert "perfect_source" in kinds(assessed((source[0], source[2].argmax(axis=1), source[2]), target))
 
 
+def test_a_broken_input_that_leaves_the_model_confident_is_not_within_tolerance():
+    source, (x, labels, chances) = world(0, rows=4000), world(1, rows=4000)
+    x[:, :2] = np.sort(x[:, :2])  # the model is as sure as ever, and always of the second class
+    result = assessed(source, (x, labels, np.sort(chances)), max_risk=0.4)
+    assert np.mean(labels != 1) > 0.45
+    assert result.metrics["error"].estimate < 0.2
+    assert result.decision == "undetermined"
+
+
 def test_an_undefined_metric_is_named_and_the_result_is_json():
     source, target = world(0, rows=200), world(1, rows=200)
     result = assessed(source, [part[target[2][:, 1] < 0.5] for part in target], max_risk=0.3)
