@@ -1,8 +1,8 @@
 """The source and target pairs of `python -m bench panel`. A panel is a set of such pairs.
 
-The UCI panel needs a folder with wine_quality/, heart_disease/ and bike_sharing/; docs/theory/evidence.md credits them. The
-second panel applies the same recipe to data that comes with scikit-learn, and to Fashion-MNIST where it is installed.
-bench/panel_more.py has further ones.
+The UCI panel needs a folder with wine_quality/, heart_disease/ and bike_sharing/; docs/theory/evidence.md credits them.
+The second panel applies the same recipe to data that comes with scikit-learn, and to Fashion-MNIST where it is
+installed. bench/panel_more.py has further ones.
 """
 
 import warnings

@@ -3,6 +3,7 @@
 Every function that computes takes these four arguments:
 
 backend : "auto", "cpp", "cuda" or "numba"
+    By default CUDA for samples on a GPU, and otherwise C++, or Numba if that was not built.
 threads : int, optional
     By default, as many as the affinity, a container's quota and threadpoolctl allow. Results do not depend on it.
 precision : "float64" or "float32", optional

@@ -59,7 +59,7 @@ class Calibration:
         return like(np.asarray(_numbers(scores, "scores", allow_infinite=True) <= self.threshold), scores)
 
     def intervals(self, predictions: ArrayLike, *, scale: ArrayLike | None = None) -> tuple[Any, Any]:
-        """The lower and upper ends for each prediction, for calibration scores of |y - prediction| / scale.
+        """The lower and upper ends for each prediction, for calibration scores of abs(y - prediction) / scale.
 
         `scale` is 1 unless given, and otherwise holds one positive value per prediction.
 

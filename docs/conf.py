@@ -11,7 +11,7 @@ myst_heading_anchors = 3
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # the default style garbles "lower, upper : float"
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -41,7 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     print("|---|---|---|---|---|")
     for run_length in (None, RUN_LENGTH):
         clean, early, late = (
-            np.array([outcome(seed, change, run_length, arguments.method) for seed in range(runs)]) for change in (None, 0, LATE)
+            np.array([outcome(seed, change, run_length, arguments.method) for seed in range(runs)])
+            for change in (None, 0, LATE)
         )
         delays = f"{np.median(early[:, 0]):,.0f} | {np.median(late[:, 0]) - LATE:,.0f}"
         warned = sum(own[:, 1].sum() for own in (clean, early, late))

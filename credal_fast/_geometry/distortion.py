@@ -39,11 +39,11 @@ class Distortion:
     uncapped : array
         The same change without the cap.
     spread_bound : float
-        A bound on |uncapped| for these samples, at any anchor, from their means and spreads.
+        A bound on the size of `uncapped` for these samples, at any anchor, from their means and spreads.
     squared_chord : array
         The change in the mean squared chord distance.
     squared_chord_bound : float
-        Twice an upper bound on the MMD. At `delta`, it bounds the population's |squared_chord| at any anchor.
+        Twice an upper bound on the MMD. At `delta`, it bounds the population's `squared_chord`, in size, at any anchor.
     mmd : float
         The biased estimate.
     kernel, cap, delta

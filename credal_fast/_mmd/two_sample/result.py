@@ -54,3 +54,9 @@ class MMDTest:
     method: str
     alpha: float
     seed: int
+
+    def __str__(self) -> str:
+        level = f"the level of {self.alpha:g}"
+        if self.reject:
+            return f"The samples differ: the p-value is {self.pvalue:.4g}, within {level} for independent rows."
+        return f"No difference was shown: the p-value is {self.pvalue:.4g}, above {level}. A small one may still exist."

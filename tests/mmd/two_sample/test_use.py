@@ -210,3 +210,9 @@ def test_no_matrix_of_all_pairs_is_held(name, method, rows):
         print(megabytes("VmHWM") - before)
     """
     assert float(run(script)) < 200
+
+
+def test_a_printed_result_says_whether_the_samples_differ():
+    x = np.arange(40.0)[:, None]
+    assert str(cf.mmd_test(x, x + 100, seed=0)).startswith("The samples differ: the p-value is 0.001")
+    assert str(cf.mmd_test(x, x, seed=0)).startswith("No difference was shown: the p-value is 1,")
