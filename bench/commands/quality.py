@@ -137,7 +137,7 @@ def score(pairs: list[Pair], assessments: list[cf.Assessment], theirs: list[dict
                     "above": true > own.upper,
                     "below": true < own.lower,
                     "width": (own.upper - own.lower) / unit,
-                    "decided": not own.lower <= own.source + MARGIN < own.upper if name == "error" else np.nan,
+                    "decided": float(not own.lower <= own.source + MARGIN < own.upper) if name == "error" else np.nan,
                 }
             )
     return pd.DataFrame(records)
