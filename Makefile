@@ -136,7 +136,7 @@ test-lowest-quick: build/lowest.txt | build/conda/python-3.10 ## A part of that,
 .PHONY: test-libraries
 test-libraries: $(stamps)/files
 	$(pip_install) pytest hypothesis openpyxl polars scikit-learn
-	$(pytest) -q --targets numba @tests/library_tests.txt
+	$(pytest) -q --targets numba tests/{tables,released,assess,cli/files} tests/report/test_{report,times}.py
 
 test-newest: | build/conda/python-$(NEWEST_PYTHON) ## The quick suite on the newest Python
 	$(MAKE) test PYTHON=build/conda/python-$(NEWEST_PYTHON)/bin/python CONSTRAINTS=/dev/null \
@@ -178,7 +178,7 @@ $(python):
 	$(PYTHON) -m venv $(VENV)
 
 $(stamps)/tools: pyproject.toml $(filter-out /dev/null,$(CONSTRAINTS)) | $(python)
-	$(pip_install) scikit-build-core pybind11 ninja $(if $(shell command -v cmake),,cmake)
+	$(pip_install) 'pip>=23.1' scikit-build-core pybind11 ninja $(if $(shell command -v cmake),,cmake)
 	@mkdir -p $(@D) && touch $@
 
 # Rewritten only when the options change, so that it dates the build.

@@ -34,7 +34,7 @@ class Assessment:
     Attributes
     ----------
     metrics : dict of str to MetricEstimate
-        Each has `.source`, `.estimate`, `.lower` and `.upper`. A classifier's always include "error".
+        Each has its value on the source, an estimate and a range. A classifier's always include "error".
     status : "estimated"
         The ranges come with no guarantee. `Audit` gives one.
     decision : str or None

@@ -26,6 +26,8 @@ def folder(request):
 @pytest.fixture(params=["as stored", "stored again"])
 def opened(folder, request):
     def load(name):
+        if name == "objects" and np.__version__.startswith("1."):
+            pytest.skip("NumPy 1 cannot open the random generators that NumPy 2 pickled")
         value = pickle.loads((folder / f"{name}.pickle").read_bytes())
         return value if request.param == "as stored" else pickle.loads(pickle.dumps(value))
 
