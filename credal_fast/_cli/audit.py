@@ -2,6 +2,7 @@
 
 The first run writes a sheet of rows. Fill in its empty column, and pass it back with --labelled; repeat until the risk
 is decided. With SOURCE, an estimate picks the rows, so that fewer are needed. Later runs need only --state.
+The sheet's column "row" counts TARGET's rows from 0, without the header.
 """
 
 from __future__ import annotations
@@ -103,7 +104,7 @@ def run(args: argparse.Namespace) -> Report:
     if len(audit.pending):
         where = f"in {printable(path)}" if path else f"of the {counted(len(audit.pending), 'row')} still to label"
         words = [PROGRAM, "audit", "--state", args.state, "--labelled", path or "SHEET"]
-        step = f"Fill in the column {'label' if predicted else 'loss'!r} {where}, and then run:"
+        step = f"Fill in the column {'label' if predicted else 'loss'!r} {where} (rows count from 0), and then run:"
         text += f"\n{labelled('Next', step)}\n{'':12}{printable(shlex.join(words))}"
     return Report({**audit.to_dict(), "to_label": path}, text, *verdict(audit.decision, "the risk", max_risk))
 
