@@ -104,7 +104,8 @@ def test_an_extension_finds_the_wheel_by_its_entry_point(python, tmp_path):
 
 
 @needs_nvcc
-@pytest.mark.parametrize("source", [pytest.param("fold.cu", marks=pytest.mark.slow), "blocks.cu"])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["fold.cu", "blocks.cu"])
 def test_an_nvcc_that_fails_leaves_the_cpu_build_and_a_reason(python, tmp_path, source):
     """The first source fails when the compiler is tried out, and the second only in the build."""
     nvcc = tmp_path / "nvcc"
@@ -119,7 +120,9 @@ exec {shutil.which("nvcc")} "$@"
     site = tmp_path / "site"
     options = f"-Cbuild-dir={tmp_path}/build", "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
     pip_install(sys.executable, "--no-deps", "--no-build-isolation", "--target", site, *options, ROOT, **variables)
-    info = json.loads(run(python, "-m", "credal_fast", "info", "--json", cwd=site))
+    # The environment lends its dependencies, but must not lend the CUDA module of its own wheel.
+    show = "import json, credal_fast as cf; del cf.__path__[1:]; print(json.dumps(cf.info()))"
+    info = json.loads(run(python, "-c", show, cwd=site))
     assert info["backend"] == "cpp"
     assert f"could not build it: {source}(1): error: this is planted" in info["backends"]["cuda"]["reason"]
     assert not list(site.rglob("*credal_fast_cuda*"))
