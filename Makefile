@@ -177,8 +177,9 @@ clean: ## Remove the builds, and keep the environment
 $(python):
 	$(PYTHON) -m venv $(VENV)
 
+# The install is built without isolation, so setuptools is here for a dependency that has no wheel.
 $(stamps)/tools: pyproject.toml $(filter-out /dev/null,$(CONSTRAINTS)) | $(python)
-	$(pip_install) 'pip>=23.1' scikit-build-core pybind11 ninja $(if $(shell command -v cmake),,cmake)
+	$(pip_install) 'pip>=23.1' 'setuptools>=70.1' scikit-build-core pybind11 ninja $(if $(shell command -v cmake),,cmake)
 	@mkdir -p $(@D) && touch $@
 
 # Rewritten only when the options change, so that it dates the build.

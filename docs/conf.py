@@ -9,6 +9,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphin
 default_role = "py:obj"
 myst_heading_anchors = 3
 autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_mock_imports = ["torch"]
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 napoleon_custom_sections = [("Attributes", "params_style")]  # the default style garbles "lower, upper : float"
