@@ -21,6 +21,8 @@ stamps := $(VENV)/.make
 native_sources := CMakeLists.txt $(shell find cmake csrc)
 
 export PATH := $(bin):$(PATH)
+# pip compiles nothing here, so Python must keep what it compiles, or each process that a test starts does it all again.
+unexport PYTHONDONTWRITEBYTECODE
 # One name for the compiler in every build, since ccache tells c++ from g++.
 ifeq ($(origin CXX),default)
 export CXX := c++

@@ -27,6 +27,12 @@ print(set(cf.__all__) <= set(dir(cf)), [name for name in sys.modules if name.sta
     assert python(code).strip() == b"True []"
 
 
+def test_the_command_starts_without_scipys_large_modules():
+    code = """import sys, credal_fast._cli.main
+print([name for name in ("linalg", "optimize", "special", "stats") if f"scipy.{name}" in sys.modules])"""
+    assert python(code).strip() == b"[]"
+
+
 def test_a_result_class_loads_before_its_public_module():
     code = "from credal_fast import _conformal; print(_conformal.Calibration.__module__)"
     assert python(code).strip() == b"credal_fast.conformal"

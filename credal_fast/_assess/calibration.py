@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from credal_fast._arrays.convert import Array
 
@@ -19,9 +19,9 @@ def logistic(features: Array, outcomes: Array) -> Array:
     def loss(coefficients: Array) -> tuple[float, Array]:
         logits = features @ coefficients
         value = np.logaddexp(0, logits).sum() - outcomes @ logits + _PRIOR * (coefficients @ coefficients) / 2
-        return value, (special.expit(logits) - outcomes) @ features + _PRIOR * coefficients
+        return value, (scipy.special.expit(logits) - outcomes) @ features + _PRIOR * coefficients
 
-    return np.asarray(optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x)
+    return np.asarray(scipy.optimize.minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x)
 
 
 def blend(scores: Array, truth: Array) -> Array:
@@ -34,15 +34,19 @@ def blend(scores: Array, truth: Array) -> Array:
         return value, np.tensordot(scores, chances, 2) - at_truth + _PRIOR * (a - 1)
 
     start = np.ones(len(scores))
-    return np.asarray(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x)
+    return np.asarray(
+        scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
+    )
 
 
 def with_mean(logits: Array, mean: float) -> Array:
     """expit(logits + b), for the b at which their mean is `mean`."""
-    goal = float(special.logit(min(max(mean, 1e-9), 1 - 1e-9)))
+    goal = float(scipy.special.logit(min(max(mean, 1e-9), 1 - 1e-9)))
     ends = goal - logits.max() - 1, goal - logits.min() + 1
-    offset = optimize.brentq(lambda b: special.expit(logits + b).mean() - special.expit(goal), *ends, xtol=1e-9)
-    return np.asarray(special.expit(logits + offset))
+    offset = scipy.optimize.brentq(
+        lambda b: scipy.special.expit(logits + b).mean() - scipy.special.expit(goal), *ends, xtol=1e-9
+    )
+    return np.asarray(scipy.special.expit(logits + offset))
 
 
 def transport_cost(chances: Array, shares: Array) -> float:
@@ -58,7 +62,7 @@ def transport_cost(chances: Array, shares: Array) -> float:
         return _SMOOTHING * totals.mean() - shares @ prices, plan.mean(axis=0) - shares
 
     options = {"gtol": 1e-3 / len(shares), "maxiter": 100}
-    prices = optimize.minimize(loss, np.zeros(len(shares)), jac=True, method="L-BFGS-B", options=options).x
+    prices = scipy.optimize.minimize(loss, np.zeros(len(shares)), jac=True, method="L-BFGS-B", options=options).x
     return float(1 + shares @ prices - (gains + prices[:, None]).max(axis=0).mean())
 
 
@@ -70,7 +74,7 @@ def class_shares(confusion: Array, called: Array) -> Array:
     counts = confusion.sum(axis=0)
     source, tie = counts / counts.sum(), np.sqrt(len(counts) / counts.sum())
     system = np.vstack([confusion / np.maximum(counts, 1), tie * np.eye(len(counts))])
-    shares = optimize.nnls(system, np.concatenate([called, tie * source]), maxiter=30 * len(counts))[0]
+    shares = scipy.optimize.nnls(system, np.concatenate([called, tie * source]), maxiter=30 * len(counts))[0]
     return np.asarray(shares / shares.sum())
 
 

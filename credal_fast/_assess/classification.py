@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.spans import spans
@@ -51,7 +51,7 @@ class _Rows(NamedTuple):
         """Columns: 1, the logit of the model's confidence, and the challenger's margin for the predicted class."""
         confidence = np.minimum(np.exp(self._own(self.model)), 1 - _LEAST_PROBABILITY)
         margin = self._own(self.challenger) - self.others(self.challenger).max(axis=1)
-        return np.column_stack([np.ones(len(margin)), special.logit(confidence), margin])
+        return np.column_stack([np.ones(len(margin)), scipy.special.logit(confidence), margin])
 
 
 class ClassEstimator:
@@ -85,7 +85,9 @@ class ClassEstimator:
         risk = calibration.with_mean(signals @ self._risk, self._source["error"])
         self._expected = self._scorer.of_chances(_chances(rows, self._rivals(rows), risk))
         quiet = job._replace(report=None)
-        self._reweighter = Reweighter(features, x, special.expit(signals[:, 1]), [wrong], self._total, quiet, seed)
+        self._reweighter = Reweighter(
+            features, x, scipy.special.expit(signals[:, 1]), [wrong], self._total, quiet, seed
+        )
         matched = self._reweighter.rows
         self._matched = Scorer(task, outputs.take(matched))
         self._unweighted = self._matched.of_labels(truth[matched])
@@ -101,7 +103,7 @@ class ClassEstimator:
         # Each part tends to miss a rise rather than to invent one, and the transport cost most often.
         error = max(float(np.median(list(parts.values()))), (parts["challenger"] + parts["calibration"]) / 2)
 
-        match = self._reweighter.toward(y, special.expit(signals[:, 1]), weight_job)
+        match = self._reweighter.toward(y, scipy.special.expit(signals[:, 1]), weight_job)
         called = np.bincount(outputs.predicted, minlength=self._count) / len(y)
         weighted = self._matched.of_labels(self._truth[self._reweighter.rows], len(y) * match.weights)
         weighted, relabelled = self._moved(weighted, self._unweighted), self._under_label_shift(called, len(y))
@@ -147,20 +149,20 @@ class ClassEstimator:
         """A model without probabilities gets those of a fit to its own predictions, which shows its close calls."""
         table, (scores, imitated) = outputs.probabilities, np.split(scores, [self._count], axis=1)
         if table is None:
-            table = special.softmax(_SCORE_SCALE * imitated, axis=1)
+            table = scipy.special.softmax(_SCORE_SCALE * imitated, axis=1)
         # Columns are contiguous, since NumPy is slow along rows of a few values.
         model = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=FLOAT64, order="F"))
         return _Rows(outputs.predicted, model, np.asfortranarray(_SCORE_SCALE * scores))
 
     def _indicators(self, rows: _Rows, signals: Array) -> Array:
         """The share of rows that the challenger disputes, the mean calibrated risk, and the transport cost."""
-        cost = calibration.transport_cost(special.softmax(self._sharpness * rows.model, axis=1), self._shares)
-        return np.array([np.mean(signals[:, 2] < 0), special.expit(signals @ self._risk).mean(), cost])
+        cost = calibration.transport_cost(scipy.special.softmax(self._sharpness * rows.model, axis=1), self._shares)
+        return np.array([np.mean(signals[:, 2] < 0), scipy.special.expit(signals @ self._risk).mean(), cost])
 
     def _rivals(self, rows: _Rows) -> Array:
         """Each row's chances of the classes, given that its prediction is wrong."""
         logits = self._blend[0] * rows.model + self._blend[1] * rows.challenger
-        return np.asarray(special.softmax(rows.others(logits), axis=1))
+        return np.asarray(scipy.special.softmax(rows.others(logits), axis=1))
 
     def _under_label_shift(self, called: Array, rows: int) -> dict[str, float]:
         """The metrics if only the classes' shares have changed."""
@@ -187,7 +189,7 @@ class ClassEstimator:
         by_class = inflation(self._shares, actual)
         rarer = max(by_class, inflation(1 - self._shares, 1 - actual))
         factors = {"precision": by_call, "recall": by_class, "f1": (by_call + by_class) / 2, "auc": rarer / 2}
-        margin = -float(special.ndtri(delta / 2)) / 2
+        margin = -float(scipy.special.ndtri(delta / 2)) / 2
         return {name: margin * math.sqrt(match.variance * max(factors.get(name, 1), 1)) for name in self._task.metrics}
 
 

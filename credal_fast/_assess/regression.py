@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._assess.challenger import Challenger
@@ -37,7 +37,7 @@ class NumberEstimator:
         values = np.column_stack([(truth - self._centre) / self._unit, self._misses])
         self._challenger = Challenger(features, x, values, job, seed, shared=1)
         self._signals = self._read(self._challenger.source_scores, predicted)
-        self._fits = {p: optimize.nnls(self._signals**p, self._misses**p)[0] for p in _POWERS.values()}
+        self._fits = {p: scipy.optimize.nnls(self._signals**p, self._misses**p)[0] for p in _POWERS.values()}
         self._top = float(np.quantile(self._misses, _TOP)) or 1.0
         clipped, quiet = np.minimum(self._misses / self._top, 1), job._replace(report=None)
         self._reweighter = Reweighter(features, x, self._signal(predicted), [clipped], total, quiet, seed)
@@ -56,7 +56,7 @@ class NumberEstimator:
             guesses = self._unit * means ** (1 / power)
             # Losses are skewed, so the margin is a factor. That of the root is the root of the mean's.
             variation = float(losses.std() / losses.mean()) if losses.any() else 0.0
-            factor = math.exp(-special.ndtri(delta / 2) * variation * math.sqrt(match.variance) / power)
+            factor = math.exp(-scipy.special.ndtri(delta / 2) * variation * math.sqrt(match.variance) / power)
             centre, shift = float(np.median(guesses)), match.shifts[0] * self._top * self._unit
             lower, upper = max(float(guesses.min()) / factor - shift, 0.0), float(guesses.max()) * factor + shift
             metrics[name], noises[name] = (

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
 
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.protocol import Job
@@ -56,7 +56,7 @@ def by_rows(evidence: Evidence, reference: Array, periods: Sequence[Period], job
     share = (1 - _JOINT_SHARE) / len(evidence.columns)
     single = [own.pvalues(reference, groups, step) / share for own, step in zip(evidence.columns, jobs, strict=True)]
     pvalues = np.clip(np.column_stack([joint / _JOINT_SHARE, *single]), 1e-300, 1)
-    return Scores(mmds, stats.false_discovery_control(pvalues, axis=0), -special.ndtri(pvalues.min(axis=1)))
+    return Scores(mmds, scipy.stats.false_discovery_control(pvalues, axis=0), -scipy.special.ndtri(pvalues.min(axis=1)))
 
 
 def whole_periods(periods: Sequence[Period]) -> list[Period]:
@@ -106,7 +106,7 @@ def by_periods(
             scores[len(known) :, 0],
             _ranked(np.nan_to_num(scores), len(known), noise, level),
         )
-    return Scores(mmds, pvalues, -special.ndtri(pvalues.min(axis=1)))
+    return Scores(mmds, pvalues, -scipy.special.ndtri(pvalues.min(axis=1)))
 
 
 def can_rank(periods: int, level: float) -> bool:
@@ -124,7 +124,7 @@ def _ranked(scores: Array, known: int, noise: Array, level: float) -> Array:
     if not can_rank(known, level):  # a prediction bound, on logarithms since scores are skewed
         logs = np.log(scores + 2 * noise)
         spread = np.maximum(logs[:known].std(axis=0, ddof=1), 0.15) * math.sqrt(1 + 1 / known)
-        tails = special.stdtr(known - 1, (logs[:known].mean(axis=0) - logs[known:]) / spread)
+        tails = scipy.special.stdtr(known - 1, (logs[:known].mean(axis=0) - logs[known:]) / spread)
         return np.asarray(np.clip(tails * scores.shape[1], 1e-300, 1))
     z = (scores - scores[:known].mean(axis=0)) / np.hypot(scores[:known].std(axis=0, ddof=1), noise)
     return np.asarray((1 + known - np.searchsorted(np.sort(z[:known].max(axis=1)), z[known:])) / (known + 1))

@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy import special
+import scipy
 
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.protocol import Job
@@ -81,7 +81,7 @@ class NumberTally(Tally):
         variance = n * (total - n) / (total * (total - 1)) * (pooled * ranks**2).sum(axis=1)
         applies = (np.minimum(n, total - n) >= _RANKED_ROWS) & (2 * pooled.max(axis=1) < total)
         z = np.abs((first * ranks).sum(axis=1)) / np.sqrt(np.where(applies, variance, np.inf))
-        return np.asarray(2 * np.minimum(super()._combined(own, other, reference, groups), 2 * special.ndtr(-z)))
+        return np.asarray(2 * np.minimum(super()._combined(own, other, reference, groups), 2 * scipy.special.ndtr(-z)))
 
 
 class CategoryTally(Tally):
@@ -134,7 +134,9 @@ def share_pvalues(hits: Array, rows: Array, other_hits: Array, other_rows: Array
     excess = hits - expected[0]
     excess = np.sign(excess) * np.maximum(np.abs(excess) - 0.5, 0)
     seen = np.maximum(expected + np.array([excess, -excess, -excess, excess]), 0)
-    return np.asarray(2 * special.ndtr(-np.sqrt(np.maximum(2 * special.rel_entr(seen, expected).sum(axis=0), 0))))
+    return np.asarray(
+        2 * scipy.special.ndtr(-np.sqrt(np.maximum(2 * scipy.special.rel_entr(seen, expected).sum(axis=0), 0)))
+    )
 
 
 def _edges(ordered: Array) -> Array:

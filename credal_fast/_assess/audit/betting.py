@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.audit.plan import AuditPlan
@@ -68,8 +68,8 @@ class _BetOnLower:
         self.wealth = np.log(stakes)
         self._rows, self._least, self._middle = rows, rows * edges[:-1], rows * (edges[:-1] + edges[1:]) / 2
         self._count, self._sum, self._squares = 0, 0.0, 0.0
-        self._logits = _SLOPES[:, None, None] * special.logit(chances)
-        self._tilted = special.expit(self._logits + _OFFSETS[:, None])
+        self._logits = _SLOPES[:, None, None] * scipy.special.logit(chances)
+        self._tilted = scipy.special.expit(self._logits + _OFFSETS[:, None])
         self._prior = np.log(_SLOPE_SHARES)[:, None] + np.log(masses)
         self._fit = np.zeros_like(self._prior)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.assessment import Assessment
@@ -35,7 +35,7 @@ class Prior(NamedTuple):
     def below(self, means: Array) -> Array:
         if self.scale is None:
             return means
-        low, high, *own = special.stdtr(3, (arc(np.append([0, 1], means)) - arc(self.centre)) / self.scale)
+        low, high, *own = scipy.special.stdtr(3, (arc(np.append([0, 1], means)) - arc(self.centre)) / self.scale)
         return np.asarray((1 - _FLAT_PRIOR) * (np.array(own) - low) / (high - low) + _FLAT_PRIOR * means)
 
 
