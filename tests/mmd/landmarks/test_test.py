@@ -26,7 +26,7 @@ def test_the_statistic_is_nearly_the_exact_one(backend, m, n):
 @pytest.mark.parametrize("runs", [150, pytest.param(2000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("m", "n"), [(300, 300), (10, 600)])
 def test_the_level_is_exact(few_landmarks, m, n, runs):
-    options = {"kernel": KERNEL, "method": "landmark", "permutations": 19, "bins": 10}
+    options = {"kernel": KERNEL, "method": "landmark", "permutations": 19, "bins": 10, "standardize": False}
     pvalues = np.array(
         [
             cf.mmd_test(normal(i, m, 3) ** 3 / 4, normal(i + 10**6, n, 3) ** 3 / 4, seed=i, **options).pvalue
