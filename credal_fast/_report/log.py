@@ -68,7 +68,7 @@ class Log(NamedTuple):
         if len({own.dtype.kind for own in found}) > 1:
             raise ValueError(Message("mixed_times", "`time`: column {name!r} holds dates in one table only", name=name))
         times = np.concatenate(found)
-        gap = np.datetime64("NaT") if times.dtype.kind == "M" else np.nan
+        gap = np.datetime64("NaT", "us") if times.dtype.kind == "M" else np.nan
         return np.concatenate([np.full(self.rows - len(times), gap, times.dtype), times])
 
 

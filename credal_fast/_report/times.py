@@ -35,12 +35,12 @@ def read_times(column: pd.Series[Any], name: Hashable, dayfirst: bool | None) ->
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype.kind == "M":
-        return np.asarray(column.dt.tz_localize(None).to_numpy(_UNIT, na_value=np.datetime64("NaT")))
+        return np.asarray(column.dt.tz_localize(None).to_numpy(_UNIT, na_value=np.datetime64("NaT", "us")))
     if column.dtype.kind in "iuf":
         return _from_numbers(column.to_numpy(float, na_value=np.nan))
     codes, distinct = pd.factorize(column)
     texts = pd.Series([str(cell).strip()[:_LONGEST] for cell in distinct.tolist()], dtype=object)
-    return np.asarray(np.append(_from_text(texts, name, dayfirst), np.datetime64("NaT")).astype(_UNIT)[codes])
+    return np.asarray(np.append(_from_text(texts, name, dayfirst), np.datetime64("NaT", "us")).astype(_UNIT)[codes])
 
 
 def _from_numbers(values: Array) -> Array:

@@ -71,7 +71,7 @@ def test_the_fits_recover_what_made_the_data():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(4000, 3))
     outcomes = (rng.random(4000) < special.expit(features @ [1, -2, 0])).astype(float)
-    peer = LogisticRegression(C=10, fit_intercept=False, tol=1e-8).fit(features, outcomes)
+    peer = LogisticRegression(fit_intercept=False, tol=1e-8).fit(features, outcomes, np.full(4000, 10.0))
     assert calibration.logistic(features, outcomes) == pytest.approx(peer.coef_[0], abs=1e-3)
     truth = (2 * features + rng.gumbel(size=features.shape)).argmax(axis=1)
     assert calibration.blend(features[None], truth) == pytest.approx([2], abs=0.15)

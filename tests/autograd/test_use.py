@@ -89,6 +89,7 @@ def test_a_second_derivative_raises(position):
         torch.autograd.grad(penalty, inputs[position])
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # torch calls it when forward mode is first used
 def test_forward_mode_raises_rather_than_drops_the_tangent():
     x, y = (leaf.detach() for leaf in leaves()[:2])
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
@@ -206,6 +207,7 @@ def test_a_kernel_refuses_a_bandwidth_that_wants_a_gradient():
         assert cf.Gaussian(sigma) == cf.Gaussian(sigma.detach()) == cf.Gaussian(2.0)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch cannot trace")
 @pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("loss", [MMDLoss(), mmd2, lambda x, y: cf.gram(x, y, kernel=cf.Gaussian(1.0))])
 def test_a_trace_is_refused_where_it_would_freeze_the_value(loss):
