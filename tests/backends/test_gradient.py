@@ -27,7 +27,7 @@ def expected_gradient(kernel, x, y, w):
     top = largest_value(kernel, matrix.detach().numpy())
     values = (matrix * (1 - torch.eye(len(x))) if y is None else matrix) @ torch.tensor(w.copy())
     rows, log_sigmas = torch.autograd.grad(values.sum(), (left, logs), materialize_grads=True)
-    return Gradient(values.detach().numpy(), rows.numpy(), log_sigmas.numpy()), top
+    return Gradient(values.detach().numpy(), rows.detach().numpy(), log_sigmas.detach().numpy()), top
 
 
 def check(engine, kernel, x, y):

@@ -14,7 +14,7 @@ from tests.backends.engine import assert_within, largest_value, normal
 
 
 @pytest.fixture
-def engine(engine):
+def engine(engine, backend_target):  # pytest 8.0 finds the targets only if they are named here
     engine.permutation(1, 0, 0)  # a primitive that the target watches
     return engine
 

@@ -169,6 +169,7 @@ def test_the_graph_of_ten_million_rows_is_small(monkeypatch):
     assert max(sizes) < 6000
 
 
+@pytest.mark.skipif(dask.__version__.startswith("2025.1."), reason="this Dask cannot import its own query planner")
 def test_arrays_that_dask_plans_as_queries():
     code = """import dask; dask.config.set({"array.query-planning": True})
 import dask.array as da, numpy as np, credal_fast as cf

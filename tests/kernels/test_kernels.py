@@ -50,7 +50,8 @@ def test_a_kernel_keeps_no_reference_to_its_arguments():
 
 @each_kernel
 def test_copies_are_equal(kernel):
-    for twin in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel), eval(repr(kernel), dict(vars(cf)))):
+    names = {name: getattr(cf, name) for name in cf.__all__}
+    for twin in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel), eval(repr(kernel), names)):
         assert twin == kernel
         assert hash(twin) == hash(kernel)
         assert repr(twin) == repr(kernel)

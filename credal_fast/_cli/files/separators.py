@@ -21,6 +21,7 @@ _Rows = list[list[Cell]]
 
 def glance(records: Sequence[str], separator: str) -> _Rows:
     """The cells of a few records, however many each has."""
+    records = [record.replace("\0", "\1") for record in records]  # Python 3.10's csv refuses a NUL
     if separator == SPACES:
         records = [_without_hash(record.replace("\t", " ").strip()) for record in records]
     limit = csv.field_size_limit(2**31 - 1)
