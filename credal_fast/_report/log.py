@@ -11,7 +11,7 @@ import pandas as pd
 from credal_fast._arrays.convert import Array, as_float_array, to_host
 from credal_fast._arrays.matrices import dense
 from credal_fast._messages import Argument, Message, listing
-from credal_fast._report.times import read_times
+from credal_fast._report.times import NO_TIME, read_times
 from credal_fast._tables.frames import Cells, Frame, is_table
 
 SIDES = ("reference", "current")
@@ -68,7 +68,7 @@ class Log(NamedTuple):
         if len({own.dtype.kind for own in found}) > 1:
             raise ValueError(Message("mixed_times", "`time`: column {name!r} holds dates in one table only", name=name))
         times = np.concatenate(found)
-        gap = np.datetime64("NaT", "us") if times.dtype.kind == "M" else np.nan
+        gap = NO_TIME if times.dtype.kind == "M" else np.nan
         return np.concatenate([np.full(self.rows - len(times), gap, times.dtype), times])
 
 

@@ -15,7 +15,8 @@ from credal_fast._arrays.convert import Array
 from credal_fast._messages import Message, quoted
 from credal_fast._warnings import warn
 
-_UNIT = "datetime64[us]"
+NO_TIME = np.datetime64("NaT", "us")
+_UNIT = NO_TIME.dtype
 _CLOCK = re.compile(
     r"(?:^|[T\s,]+(?:at )?)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?: ?([ap])\.?m\b\.?)?"
     r" ?(?:Z|UTC|GMT)? ?(?:[+-]\d\d:?(?:\d\d)?)?",
@@ -35,12 +36,12 @@ def read_times(column: pd.Series[Any], name: Hashable, dayfirst: bool | None) ->
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype.kind == "M":
-        return np.asarray(column.dt.tz_localize(None).to_numpy(_UNIT, na_value=np.datetime64("NaT", "us")))
+        return np.asarray(column.dt.tz_localize(None).to_numpy(_UNIT, na_value=NO_TIME))
     if column.dtype.kind in "iuf":
         return _from_numbers(column.to_numpy(float, na_value=np.nan))
     codes, distinct = pd.factorize(column)
     texts = pd.Series([str(cell).strip()[:_LONGEST] for cell in distinct.tolist()], dtype=object)
-    return np.asarray(np.append(_from_text(texts, name, dayfirst), np.datetime64("NaT", "us")).astype(_UNIT)[codes])
+    return np.asarray(np.append(_from_text(texts, name, dayfirst), NO_TIME).astype(_UNIT)[codes])
 
 
 def _from_numbers(values: Array) -> Array:
