@@ -108,7 +108,9 @@ def assess(
         require_same_order(values, name, samples[side], side)
     asked = {"classes": classes, "metrics": metrics, "positive": positive, "costs": costs, "limits": limits}
     task = read_task(labels, answers, chances.get("source"), max_risk=max_risk, **asked)
-    with Call(samples, backend, threads, precision, progress, missing=missing) as call:
+    with Call(
+        samples, backend, threads, precision, progress, missing=missing, keep=Gaussian()._asks(standardize)
+    ) as call:
         x, y = call.samples
         truth = task.truth(labels, "labels", len(x))
         known, new = (

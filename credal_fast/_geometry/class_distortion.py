@@ -138,7 +138,9 @@ def class_distortion(
     kernel, cap = as_gaussian(kernel), scalars.positive(cap, "cap")
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
     samples = {"source": source, "target": target}
-    with Call(samples, backend, threads, precision, progress, fit_rows=first_rows(seed), keep=kernel._kept) as call:
+    with Call(
+        samples, backend, threads, precision, progress, fit_rows=first_rows(seed), keep=kernel._asks(None)
+    ) as call:
         x, y = call.samples
         require_same_order(source_classes, "source_classes", source, "source")
         require_same_order(target_classes, "target_classes", target, "target")

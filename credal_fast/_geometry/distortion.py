@@ -148,7 +148,9 @@ def distortion(
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
     count = scalars.integer(anchors, "anchors", 1) if isinstance(anchors, numbers.Real) else 0
     samples = {"source": source, "target": target} | ({} if count else {"anchors": anchors})
-    with Call(samples, backend, threads, precision, progress, fit_rows=first_rows(seed), keep=kernel._kept) as call:
+    with Call(
+        samples, backend, threads, precision, progress, fit_rows=first_rows(seed), keep=kernel._asks(None)
+    ) as call:
         x, y, points = call.samples[0], call.samples[1], call.samples[-1]
         if count >= len(x):
             raise ValueError(f"source needs more rows than the {count} anchors to take from it, got {len(x)}")

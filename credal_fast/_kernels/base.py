@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
+from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
@@ -16,14 +17,15 @@ from credal_fast._kernels.bandwidth import pooled_median
 from credal_fast._kernels.views import ColumnsArgument, ScaleArgument, check_columns, check_scale
 from credal_fast._kernels.views import View as View
 from credal_fast._results import check_format, plain
+from credal_fast._tables.codes import Codes
 from credal_fast._tables.features import Kept
-from credal_fast._tables.names import Names
+from credal_fast._tables.names import Names, are_names, name_key
 from credal_fast._tables.samples import Columns
 from credal_fast._tables.scaling import Scaling
 
 K = TypeVar("K", bound="Kernel")
 
-# Format 2 may hold the scale as a dict by name.
+# Format 2 may hold the scale as a dict by name, and codes.
 _PICKLE_FORMAT = 2
 _NOTHING_KEPT = Kept()
 
@@ -56,6 +58,8 @@ class Kernel:
     """How many mixtures are nested in this kernel."""
     _size = 1
     """How many formulas it adds up."""
+    _codes: tuple[tuple[str, Codes], ...] = ()
+    """The codes in the columns that its scale was fitted on, as in `Kept`. That scale is right only with them."""
 
     columns: tuple[int | str, ...] | None
     scale: tuple[float, ...] | None
@@ -108,10 +112,12 @@ class Kernel:
         Gaussian(sigma=2.0)
         """
         samples = {"X": X} if Y is None else {"X": X, "Y": Y}
-        with Call(samples, backend, threads, precision, progress, storage=Storage.CLUSTER, keep=self._kept) as call:
+        with Call(
+            samples, backend, threads, precision, progress, storage=Storage.CLUSTER, keep=self._asks(None)
+        ) as call:
             kernel = self
-            if scaling := self._default_scaling(call.columns):
-                kernel = self._scaled(call.columns.spreads(pooled(*call.samples), scaling), call.columns)
+            if call.columns.is_table and self._scaling(None):
+                kernel = self._scaled(call.columns.spreads(pooled(*call.samples), "auto"), call.columns)
             return fit_kernel(kernel, call.samples, call.columns, call.job)
 
     def _parts(self) -> list[Kernel]:
@@ -132,16 +138,33 @@ class Kernel:
         by_position = any(isinstance(column, int) for column in picks) and not self.scale_names
         return Kept({column for column in picks if isinstance(column, str)}, by_position, max(lengths, default=None))
 
-    def _default_scaling(self, columns: Columns) -> Scaling:
-        """A table is scaled, unless a bandwidth or a scale shows that the user has chosen the units."""
-        return columns.is_table and not any(part._has_bandwidth or part.scale for part in self._parts()) and "auto"
+    def _asks(self, standardize: object = False) -> Kept:
+        """For `Call`: `_kept`, and what to do about codes. `standardize` is the user's argument."""
+        codes = {name: found for part in self._parts() for name, found in part._codes}
+        if codes and are_names(self.scale_names):  # an array's columns go by position
+            keys = enumerate(map(name_key, self.scale_names or ()))
+            codes |= {str(position): codes[key] for position, key in keys if key in codes}
+        return self._kept._replace(codes=tuple(codes.items()), scaling=self._scaling(standardize))
+
+    def _scaling(self, standardize: object) -> Scaling:
+        """By default a table is scaled, unless a bandwidth or a scale shows that the user has chosen the units."""
+        if standardize is not None:
+            return scalars.flag(standardize, "standardize")
+        return not any(part._has_bandwidth or part.scale for part in self._parts()) and "auto"
 
     def _scaled(self: K, spreads: Array, columns: Columns) -> K:
         """This kernel on columns divided by their spreads. Its own `scale`, if any, then applies to those."""
         seen, indices, scale = self._narrow(View(columns))
         divisors = ((spreads if indices is None else spreads[list(indices)]) * (scale or 1.0)).tolist()
         is_named = seen.names is not None and len(set(seen.names)) == seen.width and self.columns is None
-        return self._replace(scale=dict(zip(seen.names or (), divisors, strict=True)) if is_named else divisors)
+        scaled = self._replace(scale=dict(zip(seen.names or (), divisors, strict=True)) if is_named else divisors)
+        fields = enumerate(columns.fields or ())
+        return scaled._with_codes((name_key(columns.name(i)), field.codes) for i, field in fields if field.codes)
+
+    def _with_codes(self: K, codes: Iterable[Any]) -> K:
+        """Completes a kernel that has just been made."""
+        self.__dict__["_codes"] = tuple(sorted((name, Codes.from_stored(found)) for name, found in codes))
+        return self
 
     def _terms(self, view: View) -> Terms:
         """The backend's description, given the view that this kernel's own columns and scale lead to."""
@@ -160,6 +183,8 @@ class Kernel:
         given = {name: value for name, value in self._arguments().items() if value is not None}
         if self.scale_names:
             given |= {"scale": self.scale, "scale_names": self.scale_names}
+        if self._codes:
+            given["codes"] = self._codes
         return {"name": type(self).__name__, **plain(given)}
 
     def _arguments(self) -> dict[str, Any]:
@@ -168,11 +193,11 @@ class Kernel:
         return {**{name: getattr(self, name) for name in self._parameters}, "columns": self.columns, "scale": scale}
 
     def _replace(self: K, **changes: Any) -> K:
-        return type(self)(**{**self._arguments(), **changes})
+        return type(self)(**{**self._arguments(), **changes})._with_codes(self._codes)
 
     def _key(self) -> tuple[Any, ...]:
         scale = frozenset(zip(self.scale_names, self.scale or (), strict=True)) if self.scale_names else self.scale
-        return (type(self), self.columns, scale, *(getattr(self, name) for name in self._parameters))
+        return (type(self), self.columns, scale, self._codes, *(getattr(self, name) for name in self._parameters))
 
     def __eq__(self, other: object) -> bool:
         return self._key() == other._key() if isinstance(other, Kernel) else NotImplemented
@@ -191,11 +216,12 @@ class Kernel:
         raise AttributeError("kernels are immutable")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _PICKLE_FORMAT, "arguments": self._arguments()}
+        return {"format": _PICKLE_FORMAT, "arguments": self._arguments(), "codes": plain(self._codes)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], _PICKLE_FORMAT, "this kernel")
         type(self).__init__(self, **state["arguments"])
+        self._with_codes(state.get("codes", ()))
 
 
 def describe(kernel: Kernel, columns: Columns) -> Terms:

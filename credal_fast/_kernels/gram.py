@@ -195,7 +195,7 @@ def open_pair(X: Any, Y: Any, kernel: Kernel, storage: Storage, *common: Any) ->
     """For a matrix of X against Y, or against itself. `common` is the backend, threads, precision and progress."""
     kernel, (backend, threads, precision, progress) = as_resolved_kernel(kernel), common
     samples = {"X": X} if Y is None else {"X": X, "Y": Y}
-    call = Call(samples, backend, threads, precision, progress, storage=storage, keep=kernel._kept)
+    call = Call(samples, backend, threads, precision, progress, storage=storage, keep=kernel._asks())
     return call, describe(kernel, call.columns)
 
 

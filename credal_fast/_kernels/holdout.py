@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
@@ -104,7 +103,7 @@ def _draw(rows: int, seed: int, keep: int) -> tuple[int, Array]:
 
 def wants_scaling(standardize: object, kernel: Kernel, call: Call) -> Scaling:
     """What a `standardize=` argument comes to; None is the default. It also warns of columns that would mislead."""
-    scaling = kernel._default_scaling(call.columns) if standardize is None else scalars.flag(standardize, "standardize")
+    scaling = (standardize is not None or call.columns.is_table) and kernel._scaling(standardize)
     parts = kernel._parts()
     if not any(part.columns for part in parts) and not is_on_dask(call.samples[0]):
         is_unscaled = standardize is None and not scaling and not any(part.scale for part in parts)

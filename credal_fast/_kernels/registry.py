@@ -28,5 +28,5 @@ def kernel_from_dict(data: dict[str, Any]) -> Kernel:
         arguments["scale"] = dict(zip(names, arguments["scale"], strict=True))
     if kind is families.Mixture:
         arguments["kernels"] = [*map(kernel_from_dict, arguments["kernels"])]
-    kernel: Kernel = kind(**arguments)
-    return kernel
+    codes = arguments.pop("codes", ())
+    return kind(**arguments)._with_codes(codes)

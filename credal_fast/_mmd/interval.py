@@ -194,7 +194,7 @@ def mmd_interval(
     estimator, samples, held_out = plan.estimator, {"X": X, "Y": Y}, 0
     keep = bracket.rows_needed(estimator, bound)
     fit_rows = None if bound == "normal" else first_rows(seed, keep)
-    tables: dict[str, Any] = {"missing": missing, "fit_rows": fit_rows, "keep": kernel._kept}
+    tables: dict[str, Any] = {"missing": missing, "fit_rows": fit_rows, "keep": kernel._asks(standardize)}
     with Call(samples, backend, threads, precision, progress, storage=Storage.CLUSTER, **tables) as call:
         x, y = call.samples
         given = {"X": len(x), "Y": len(y)}

@@ -115,7 +115,14 @@ def mmd_matrix(
     scalars.choice(estimator, "estimator", ("unbiased", "biased"))
     require_same_order(groups, "groups", X, "X")
     with Call(
-        {"X": X}, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing, keep=kernel._kept
+        {"X": X},
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.CLUSTER,
+        missing=missing,
+        keep=kernel._asks(standardize),
     ) as call:
         (x,), job = call.samples, call.job
         labels, sizes, order = as_groups(groups, "groups", len(x))

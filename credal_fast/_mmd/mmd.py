@@ -94,7 +94,14 @@ def mmd2(
     is_plain = x_weights is None and y_weights is None and standardize is None and estimator != "block"
     options: dict[str, Any] = {"missing": missing, "may_defer_check": is_plain and kernel.resolved and kernel.bounded}
     with Call(
-        {"X": X, "Y": Y}, backend, threads, precision, progress, storage=Storage.CLUSTER, keep=kernel._kept, **options
+        {"X": X, "Y": Y},
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.CLUSTER,
+        keep=kernel._asks(standardize),
+        **options,
     ) as call:
         (x, y), job = call.samples, call.job.as_asked()
         if estimator != "biased":
@@ -203,7 +210,7 @@ def witness(
         progress,
         storage=Storage.CLUSTER,
         missing=missing,
-        keep=kernel._kept,
+        keep=kernel._asks(standardize),
     ) as call:
         x, y, points = call.samples
         terms = describe(pooled_kernel(kernel, standardize, call), call.columns)

@@ -91,7 +91,7 @@ class Reference:
             missing=missing,
             fit_rows=first_rows(seed),
             lasting=True,
-            keep=kernel._kept,
+            keep=kernel._asks(standardize),
         ) as call:
             (x,) = call.samples
             holdout = hold_out(

@@ -146,7 +146,7 @@ def shifted_rows(
         progress,
         storage=Storage.DISK,
         missing=missing,
-        keep=kernel._kept,
+        keep=kernel._asks(standardize),
     ) as call:
         x, y = call.samples
         bracket.require_rows({"source": len(x), "target": len(y)}, "unbiased", "hoeffding")

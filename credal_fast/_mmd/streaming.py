@@ -136,7 +136,7 @@ class StreamingMMD:
                 storage=Storage.DISK,
                 fit_rows=_no_rows,
                 lasting=True,
-                keep=self._kernel._kept,
+                keep=self._kernel._asks(),
             ) as call:
                 batches = dict(zip(given, call.samples, strict=True))
                 x, y = state.x.followed_by(batches.get("X")), state.y.followed_by(batches.get("Y"))

@@ -126,7 +126,9 @@ class Monitor:
         seed, kernel = scalars.seed(seed), as_kernel(kernel)
         tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed), "lasting": True}
         require_same_order(losses, "losses", reference, "reference")
-        with Call({"reference": reference}, backend, threads, precision, progress, keep=kernel._kept, **tables) as call:
+        with Call(
+            {"reference": reference}, backend, threads, precision, progress, keep=kernel._asks(standardize), **tables
+        ) as call:
             scaled = wants_scaling(standardize, kernel, call)
             setup = prepare(call, kernel, settings, losses, precision, seed=seed, standardize=scaled)
         backend = "cuda" if is_on_device(call.samples[0]) else backend

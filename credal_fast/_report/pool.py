@@ -37,7 +37,7 @@ class Pool:
         self._fields = tuple(
             encoding.fit_categories([cells], None, True)
             if column.kind == "category"
-            else encoding.fit_numbers(column.kind, [cells], None, True)
+            else encoding.fit_numbers(column.kind, [cells], None, True, codes=True)
             for column in self.columns
             for cells in [_cells(column, self.reference)]
         )

@@ -129,7 +129,7 @@ def cross_validate_bandwidth(
         raise ValueError(f"kernel must have one bandwidth left to choose, such as Gaussian(); got {kernel!r}")
     multiples = sorted({scalars.positive(factor, "each of factors") for factor in as_tuple(factors, "factors")})
     seed = scalars.seed(seed)
-    with Call({"source": source}, backend, threads, precision, progress, keep=kernel._kept) as call:
+    with Call({"source": source}, backend, threads, precision, progress, keep=kernel._asks(standardize)) as call:
         (x,), quiet = call.samples, call.job._replace(report=None)
         require_same_order(losses, "losses", source, "source")
         values = as_vector(losses, "losses", len(x))

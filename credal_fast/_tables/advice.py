@@ -8,7 +8,7 @@ from credal_fast._arrays.convert import FLOAT64, Array, to_host
 from credal_fast._arrays.device import is_on_device
 from credal_fast._messages import Message, listing
 from credal_fast._tables.columns import Columns
-from credal_fast._tables.scaling import column_spreads, far_code
+from credal_fast._tables.scaling import column_spreads
 from credal_fast._warnings import warn
 
 _PROBE_ROWS, _PROBE_VALUES = 2000, 1 << 20
@@ -23,23 +23,6 @@ def advise(x: Array, columns: Columns, *, unscaled: bool) -> None:
     _warn_of_identifiers(probe, columns)
     if unscaled:
         _warn_of_dominance(probe, columns)
-    if columns.is_table:
-        _warn_of_codes(probe, columns)
-
-
-def _warn_of_codes(probe: Array, columns: Columns) -> None:
-    """A code that is too common to be left out of a column's spread hides the column's other values."""
-    values = probe[:, columns.widths.cumsum() - columns.widths]
-    ties = np.maximum((values == values.min(axis=0)).sum(axis=0), (values == values.max(axis=0)).sum(axis=0))
-    codes = {i: found for i in np.flatnonzero(ties > 1).tolist() if (found := far_code(np.sort(values[:, i])))}
-    spreads = column_spreads(values) if codes else values[0]
-    for column, (code, low, high) in codes.items():
-        if spreads[column] > high - low:
-            template = (
-                "column {name!r} often holds {code:g}, far from its other values, which hides a shift among those; "
-                "if it stands for no value, leave those cells empty and pass `missing='indicator'`"
-            )
-            warn(Message("far_code", template, name=columns.name(column), code=code))
 
 
 def _warn_of_identifiers(probe: Array, columns: Columns) -> None:

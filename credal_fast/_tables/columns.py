@@ -104,7 +104,7 @@ class Columns(NamedTuple):
 
     def to_stored(self) -> tuple[Any, ...]:
         """As built-in values only. Older files have just the first two or four of these entries."""
-        fields = self.fields and [field._asdict() for field in self.fields]
+        fields = self.fields and [{**field._asdict(), "codes": field.codes and [*field.codes]} for field in self.fields]
         return self.width, self.names, fields, self.ignored, self.ignored_places
 
     @classmethod

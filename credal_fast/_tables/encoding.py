@@ -5,7 +5,7 @@ not, points in a direction that its hash picks among a few shared axes. So any t
 needs no new axis, and 100,000 levels take no more room than 50.
 
 A number that may be missing becomes two: the number or the median, and a flag of two spreads' height. One divisor
-therefore scales both.
+therefore scales both. The same flag marks a column's `codes`.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import spans
+from credal_fast._tables.codes import Codes, far_codes, shows_codes
 from credal_fast._tables.features import level_counts
 from credal_fast._tables.frames import Cells
 from credal_fast._tables.levels import Level, category_key
@@ -42,15 +43,17 @@ class Field(NamedTuple):
     height: float = 0.0
     merges: bool = False
     """Whether a category's spellings are one level. In what version 0.1 stored, each is a level."""
+    codes: Codes | None = None
 
     @property
     def width(self) -> int:
-        return self.size + bool(self.fill)
+        return self.size + bool(self.fill or self.codes)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Field:
         levels, fill = tuple(data["levels"]), tuple(map(float, data["fill"]))
-        field = cls(data["kind"], int(data["size"]), levels, fill, float(data["height"]), bool(data.get("merges")))
+        merges, codes = bool(data.get("merges")), Codes.from_stored(data["codes"]) if data.get("codes") else None
+        field = cls(data["kind"], int(data["size"]), levels, fill, float(data["height"]), merges, codes)
         sizes = (len(levels), len(levels) + _SHARED_AXES) if field.kind == "category" else (len(fill) or field.size,)
         if field.kind not in ("number", "vector", "category") or field.size not in sizes:
             raise ValueError("a column's encoding is inconsistent")
@@ -65,19 +68,32 @@ def fit_categories(column: list[Cells], rows: Array | None, lasting: bool) -> Fi
     return Field("category", len(commonest) + _SHARED_AXES * has_others, tuple(commonest), merges=True)
 
 
-def fit_numbers(kind: Literal["number", "vector"], column: list[Cells], rows: Array | None, gaps: bool) -> Field:
+def fit_numbers(
+    kind: Literal["number", "vector"], column: list[Cells], rows: Array | None, gaps: bool, codes: Codes | bool = False
+) -> Field:
+    """With `codes=True` any are looked for. Like a column's type, they are read from all rows of a sample."""
     size = max((cells.values.shape[1] for cells in column if cells.kind == "vector"), default=1)
-    if not gaps:
+    if not gaps and not codes:
         return Field(kind, size)
-    parts = [_values(cells, size) for cells in (column if rows is None else column[:1])]
-    values = np.concatenate(parts) if rows is None else parts[0][rows]
+    values = np.concatenate([_values(cells, size) for cells in (column if rows is None else column[:1])])
+    found = far_codes(values) if codes is True and kind == "number" and shows_codes([values]) else ()
+    known = codes if isinstance(codes, Codes) and kind == "number" else None
+    if not (gaps or found):
+        return Field(kind, size, codes=known)
+    values = values if rows is None else values[rows]
     whole = values[np.isfinite(values).all(axis=1)].astype(FLOAT64)
+    if found:
+        known = Codes(found).fitted(whole[:, 0]) if len(whole) else Codes(found)
+    if not gaps:
+        return Field(kind, size, codes=known)
+    if known:
+        whole[known.ranks(whole[:, 0]) > 0] = known.middle
     if not len(whole):
-        return Field(kind, size, fill=(0.0,) * size, height=_FLAG_SPREADS)
+        return Field(kind, size, fill=(0.0,) * size, height=_FLAG_SPREADS, codes=known)
     middle = np.partition(whole, len(whole) // 2, axis=0)[len(whole) // 2]
     measure = partial(column_spreads, every_row=True)
     spread = float(measure(whole)[0]) if kind == "number" else _vector_spread(whole, measure)
-    return Field(kind, size, fill=tuple(middle.tolist()), height=_FLAG_SPREADS * spread)
+    return Field(kind, size, fill=tuple(middle.tolist()), height=_FLAG_SPREADS * spread, codes=known)
 
 
 def _vector_spread(values: Array, measure: Measure) -> float:
@@ -113,6 +129,10 @@ def encode(fields: Sequence[Field], columns: Sequence[Cells], rows: int, dtype: 
             if field.fill and (gaps := np.isnan(block)).any():
                 np.copyto(block, np.array(field.fill, dtype), where=gaps)
                 matrix[:, start + field.size] = field.height * gaps.any(axis=1)
+            if field.codes:
+                ranks = field.codes.ranks(_values(cells, 1)[:, 0])
+                block[ranks > 0] = field.codes.middle
+                matrix[:, start + 1] -= field.codes.step * ranks
         start += field.width
     return matrix
 

@@ -13,9 +13,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import Array
+from credal_fast._tables.codes import Codes
 from credal_fast._tables.frames import Cells, Frame, read_numbers
 from credal_fast._tables.levels import Level, is_decimal, is_duration
 from credal_fast._tables.names import find_names, name_key
+from credal_fast._tables.scaling import Scaling
 
 _NUMBER = re.compile(
     r"[+\-\u2212]?(?:(?:\d{1,3}(?:[.,' ]\d{2,3})*[.,' ]\d{3}|\d+)(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,4})?", re.IGNORECASE
@@ -65,6 +67,10 @@ class Kept(NamedTuple):
     """Whether it picks columns by position, so that no numeric one may move."""
     width: int | None = None
     """The length of a scale without names. Numeric identifiers stay if it has entries for them."""
+    codes: tuple[tuple[str, Codes], ...] = ()
+    """Those that it was fitted with, by the `name_key` of their column."""
+    scaling: Scaling = False
+    """Whether the columns will be scaled, so that codes must be looked for. With "auto" those of a table will."""
 
 
 def roles_of(frames: Sequence[Frame], kept: Kept) -> list[Role]:

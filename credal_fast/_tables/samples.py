@@ -12,10 +12,11 @@ from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._messages import Argument, Message, listing, quoted
 from credal_fast._tables import encoding, features
 from credal_fast._tables.alignment import place_of_row
+from credal_fast._tables.codes import shows_codes
 from credal_fast._tables.columns import Columns as Columns
 from credal_fast._tables.features import FEATURES, Kept, Role
 from credal_fast._tables.frames import Cells, Frame, common_dtype, is_table, read_numbers, shared_levels
-from credal_fast._tables.names import are_names, positions_of
+from credal_fast._tables.names import are_names, name_key, positions_of
 from credal_fast._warnings import warn
 
 Convert: TypeAlias = Callable[[Any, str], Array]
@@ -73,13 +74,25 @@ def as_samples(
 
     picks = {label: _picks(sample, label, columns, shapes, known is not None) for label, sample in given.items()}
     is_plain = columns.fields is None and all(role == "number" for role in roles)
-    if is_plain and all(frame.numeric[pick] for frame in frames for pick in picks[frame.label] or ()):
+    # Looking for codes takes rows that are at hand.
+    is_at_hand = all(isinstance(sample, (Frame, np.ndarray)) for sample in given.values())
+    is_table_like = columns.is_table or "category" in roles
+    seeks_codes = is_at_hand and (is_table_like if options.keep.scaling == "auto" else bool(options.keep.scaling))
+    if (
+        is_plain
+        and (known or not options.keep.codes)
+        and all(frame.numeric[pick] for frame in frames for pick in picks[frame.label] or ())
+    ):
         arrays = [_matrix(sample, picks[label], convert) for label, sample in given.items()]
-        if known or not options.indicator or not (options.lasting or any(map(_has_gaps, arrays))):
+        fitted_on = arrays[:1] if options.fit_rows else arrays
+        if known or not (
+            (options.indicator and (options.lasting or any(map(_has_gaps, arrays))))
+            or (seeks_codes and shows_codes(fitted_on))
+        ):
             return arrays, columns
     by_column = _by_column(given, picks, columns, roles)
     if not known:
-        columns = _fitted(columns, roles or ["number"] * columns.width, by_column, options)
+        columns = _fitted(columns, roles or ["number"] * columns.width, by_column, options, seeks_codes)
     fields = columns.fields or (encoding.Field("number"),) * columns.width
     dtype = common_dtype([cells for column in by_column for cells in column])
     encoded = zip(given, zip(*by_column, strict=True), strict=True)
@@ -246,18 +259,23 @@ def _warn_of_levels(name: Hashable, column: list[Cells], field: encoding.Field |
         warn(Message("lookalike_levels", template, name=name, pair=" and ".join(map(repr, pair))))
 
 
-def _fitted(columns: Columns, roles: Sequence[Role], by_column: list[list[Cells]], options: TableOptions) -> Columns:
+def _fitted(
+    columns: Columns, roles: Sequence[Role], by_column: list[list[Cells]], options: TableOptions, seeks_codes: bool
+) -> Columns:
     rows = None if options.fit_rows is None else options.fit_rows(len(by_column[0][0].values))
-    fields = []
-    for role, column in zip(roles, by_column, strict=True):
+    fields, known_codes = [], dict(options.keep.codes)
+    for index, (role, column) in enumerate(zip(roles, by_column, strict=True)):
         if role == "number" or role == "vector":
             gaps = options.lasting or any(cells.levels or np.isnan(cells.values).any() for cells in column)
-            fields.append(encoding.fit_numbers(role, column, rows, options.indicator and gaps))
+            codes = known_codes.get(name_key(columns.name(index)), seeks_codes)
+            fields.append(encoding.fit_numbers(role, column, rows, options.indicator and gaps, codes))
         else:
             fields.append(encoding.fit_categories(column, rows, options.lasting))
     if all(field == encoding.Field("number") for field in fields):
         return columns
-    is_fitted = rows is not None and any(field.kind == "category" or field.fill for field in fields)
+    is_fitted = rows is not None and any(
+        field.kind == "category" or field.fill or (seeks_codes and field.codes) for field in fields
+    )
     return columns._replace(
         fields=tuple(fields), fit_rows=tuple(rows.tolist()) if rows is not None and is_fitted else ()
     )

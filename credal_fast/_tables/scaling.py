@@ -21,12 +21,9 @@ _CHUNK_VALUES = 1 << 18
 _RANKED_VALUES, _RANKED_TABLE_VALUES, _RANKED_ROWS = 1 << 20, 1 << 24, 256
 # No column of an embedding spreads this many times wider than the median one.
 _EMBEDDING_RATIO = 20
-_WILD_SHARE = 0.02
+WILD_SHARE = 0.02
 # A cell is wild if it lies this many times the range of the ordinary cells beyond them: for normal ones, 20 deviations.
-_FENCE = 5.0
-# With codes in more of the rows, the distances to them would set the median bandwidth, and hide every column.
-_CODED_SHARE = 0.15
-_FEWEST_UNCODED = 10
+FENCE = 5.0
 
 
 def column_spreads(
@@ -90,17 +87,6 @@ def differ_by_rounding(low: Array, high: Array) -> Array:
     return np.asarray(is_near & ~((low == np.floor(low)) & (high == np.floor(high))))
 
 
-def far_code(ordered: Array) -> tuple[float, float, float] | None:
-    """A value such as 9999 for "unknown" at an end of these sorted cells, and the range of the ordinary others."""
-    for code in (ordered[0], ordered[-1]):
-        if len(others := ordered[ordered != code]) >= _FEWEST_UNCODED:
-            cut = int(_WILD_SHARE * len(others))
-            low, high = float(others[cut]), float(others[-1 - cut])
-            if 0 < _FENCE * (high - low) < max(low - float(code), float(code) - high):
-                return float(code), low, high
-    return None
-
-
 def _chunks(x: Array) -> Iterator[Array]:
     step = max(1, _CHUNK_VALUES // x.shape[1])
     return (x[start : start + step] for start in range(0, len(x), step))
@@ -109,7 +95,7 @@ def _chunks(x: Array) -> Iterator[Array]:
 def _fences(rows: Array) -> tuple[Array, Array]:
     ordered = np.sort(rows.T, axis=1)
     # By chance a sample has more than its share of wild cells.
-    expected = _WILD_SHARE * len(rows)
+    expected = WILD_SHARE * len(rows)
     cut = min(math.ceil(expected + 3 * math.sqrt(expected)), len(rows) // 5)
     low, high = (to_host(ordered[:, place]).astype(FLOAT64) for place in (cut, -1 - cut))
     # Where one value fills the middle, as with a rare flag, the few others are the spread, and may have wild ones too.
@@ -119,15 +105,6 @@ def _fences(rows: Array) -> tuple[Array, Array]:
         if len(others):
             cut = min((len(others) - 1) // 2, max(len(others) // 4, 1))
             low[column], high[column] = min(low[column], others[cut]), max(high[column], others[-1 - cut])
-    edge, coded, ranges = int(_CODED_SHARE * len(rows)), np.zeros(len(rows), bool), {}
-    ends = [to_host(ordered[:, place]) for place in (0, edge, -1 - edge, -1)]
-    is_tied = ((ends[0] == low) & (ends[0] != ends[1])) | ((ends[3] == high) & (ends[3] != ends[2]))
-    for column in np.flatnonzero(is_tied & (high > low)):
-        found = far_code(to_host(ordered[column]))
-        if found and (is_code := to_host(rows[:, column]) == found[0]).mean() <= _CODED_SHARE:
-            coded, ranges[column] = coded | is_code, found[1:]
-    for column in ranges if coded.mean() <= _CODED_SHARE else ():
-        low[column], high[column] = ranges[column]
     with np.errstate(over="ignore"):
-        reach = np.where(high > low, _FENCE * (high - low), np.inf)
+        reach = np.where(high > low, FENCE * (high - low), np.inf)
         return low - reach, high + reach

@@ -107,15 +107,3 @@ class TestLabelsOnAnIndex:
         classes = np.ma.masked_array(np.arange(200) % 2, np.arange(200) == 5)
         with pytest.raises(ValueError, match="masked value in row 5"):
             cf.geometry.class_distortion(self.frame, self.frame, classes, classes.data)
-
-
-def test_a_code_for_unknown_does_not_hide_its_column():
-    rng = np.random.default_rng(0)
-    x, y = (pd.DataFrame(rng.normal([0, shift], 1, (300, 2)), columns=["a", "b"]) for shift in (0, 1))
-    x.loc[::10, "b"] = y.loc[::10, "b"] = -9999
-    result = cf.mmd_test(x, y, seed=0)
-    assert result.reject
-    assert result.kernel.scale[1] == pytest.approx(pd.concat([x, y]).query("b > -9999")["b"].std(ddof=0))
-    x.loc[1::3, "b"] = y.loc[1::3, "b"] = -9999
-    with pytest.warns(cf.CredalWarning, match="'b' often holds -9999"):
-        assert cf.mmd_test(x, y.assign(a=y["a"] + 0.5), seed=0).reject

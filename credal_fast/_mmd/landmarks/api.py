@@ -129,7 +129,14 @@ def landmark_mmd2(
     tolerance = None if tolerance is None else scalars.non_negative(tolerance, "tolerance")
     samples = {"X": X, "Y": Y}
     with Call(
-        samples, backend, threads, precision, progress, storage=Storage.CLUSTER, missing=missing, keep=kernel._kept
+        samples,
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.CLUSTER,
+        missing=missing,
+        keep=kernel._asks(standardize),
     ) as call:
         (x, y), job = call.samples, call.job
         require_pairs(len(x), "X")

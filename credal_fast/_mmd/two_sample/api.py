@@ -86,7 +86,7 @@ def mmd_test(
     kernel = METHODS[method].default_kernel if kernel is None else as_kernel(kernel)
     samples, storage = {"X": X, "Y": Y}, METHODS[method].storage
     with Call(
-        samples, backend, threads, precision, progress, storage=storage, missing=missing, keep=kernel._kept
+        samples, backend, threads, precision, progress, storage=storage, missing=missing, keep=kernel._asks(standardize)
     ) as call:
         x, y = call.samples
         if METHODS[method].scales and standardize is None and not (kernel.resolved or kernel.scale):

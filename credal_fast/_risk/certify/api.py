@@ -148,7 +148,14 @@ def certify(
     samples = samples if any(options.kernel._kept) else without_answers(samples, losses)
     tables: dict[str, Any] = {"missing": missing, "fit_rows": None if used == "reweighted" else fit_rows}
     with Call(
-        samples, backend, threads, precision, progress, storage=Storage.CLUSTER, keep=options.kernel._kept, **tables
+        samples,
+        backend,
+        threads,
+        precision,
+        progress,
+        storage=Storage.CLUSTER,
+        keep=options.kernel._asks(standardize),
+        **tables,
     ) as call:
         scaled = wants_scaling(standardize, options.kernel, call)
         options = options._replace(standardize=scaled)

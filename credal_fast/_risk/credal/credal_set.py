@@ -100,7 +100,9 @@ class CredalSet:
                 "give sigma, or use CredalSet.from_target"
             )
         tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(scalars.seed(seed)), "lasting": True}
-        with Call({"source": source}, backend, threads, precision, progress, keep=kernel._kept, **tables) as call:
+        with Call(
+            {"source": source}, backend, threads, precision, progress, keep=kernel._asks(standardize), **tables
+        ) as call:
             (x,), scaled = call.samples, wants_scaling(standardize, kernel, call)
             held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaled, name="source")
             self._adopt(x, held.kernel, call.columns, held.left_out, (backend, threads, precision))
@@ -146,7 +148,13 @@ class CredalSet:
         keep = bracket.rows_needed(plan.estimator, bound)
         tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed, keep), "lasting": True}
         with Call(
-            {"source": source, "target": target}, backend, threads, precision, progress, keep=kernel._kept, **tables
+            {"source": source, "target": target},
+            backend,
+            threads,
+            precision,
+            progress,
+            keep=kernel._asks(standardize),
+            **tables,
         ) as call:
             (x, y), scaled = call.samples, wants_scaling(standardize, kernel, call)
             bracket.require_rows({"source": len(x), "target": len(y)}, plan.estimator, bound)
