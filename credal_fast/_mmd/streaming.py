@@ -198,6 +198,11 @@ class StreamingMMD:
         plan = bracket.Plan(self._estimator, bound, scalars.probability(delta, "delta"), size=self._size)
         tally = self._tally(bracket.rows_needed(self._estimator, bound) // 2)
         is_normal = bound == "normal"
+        if is_normal and tally.deviation <= 1e-12 * max(abs(tally.mean), self._kernel.bounded):
+            raise ValueError(
+                'bound="normal" needs pairs or blocks that differ, and all give the same estimate so far; '
+                "that hides rows that are too rare to meet in one, so wait for more rows or use a larger block_size"
+            )
         ends = normal_from_tally(tally, self._kernel.bounded, plan) if is_normal else bracket.from_tally(tally, plan)
         columns = self._state.columns and self._state.columns.names
         return interval_of(ends, self._kernel, plan, (self.paired, self.paired), columns)

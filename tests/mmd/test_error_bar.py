@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import credal_fast as cf
-from credal_fast._mmd import error_bar, pairless
+from credal_fast._mmd import pairless, row_witness
 from tests import oracle
 from tests.backends.engine import normal
 
@@ -33,7 +33,7 @@ def standard_error(kernel, x, y):
 @pytest.mark.parametrize("by_bins", [False, True])
 def test_the_standard_error_is_that_of_the_rows_witness(backend, monkeypatch, kernel, by_bins):
     if by_bins:  # of one row each, at these sizes
-        monkeypatch.setattr(error_bar, "_MOST_WORK_BY_ROWS", 0)
+        monkeypatch.setattr(row_witness, "_MOST_WORK_BY_ROWS", 0)
     x, y = normal(0, 90, 3), normal(1, 70, 3, shift=0.5)
     result = bar(x, y, kernel=kernel, backend=backend)
     assert result.mmd2 == pytest.approx(oracle.mmd2(kernel, x, y, "unbiased"), abs=1e-11)
@@ -52,7 +52,7 @@ def test_pooled_float32_rows_give_the_value_and_error_of_float64(shift):
 
 
 def test_bins_of_sorted_rows_give_nearly_the_same_error():
-    x, y = np.sort(normal(0, 1900, 1), axis=0), np.sort(normal(1, 1500, 1, shift=0.5), axis=0)
+    x, y = np.sort(normal(0, 2200, 1), axis=0), np.sort(normal(1, 1800, 1, shift=0.5), axis=0)
     assert bar(x, y, kernel=KERNELS[0]).standard_error == pytest.approx(standard_error(KERNELS[0], x, y), rel=0.15)
 
 
@@ -90,6 +90,36 @@ def test_a_few_rare_rows_leave_room_for_any_likely_share_of_them(count):
     """Against rows that are all 0, the MMD is a multiple of the share of 1s."""
     result = bar(np.zeros(300), np.arange(300) < count, kernel=cf.Gaussian(1.0))
     assert 0.01 < stats.binom.cdf(count, 300, result.upper / np.sqrt(2 - 2 * np.exp(-0.5))) < 0.06
+
+
+@pytest.mark.parametrize("estimator", ["unbiased", "biased", "linear", "block"])
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_one_row_that_is_not_0_leaves_room_for_any_likely_share_of_them(estimator, rows):
+    """Under the linear kernel the MMD is the share of 1s."""
+    result = bar(np.zeros(rows), np.arange(rows) == 7, kernel=cf.Linear(), estimator=estimator)
+    assert stats.binom.cdf(1, rows, result.upper) < 0.03
+    assert result.upper < (0.2 if estimator == "linear" else 0.06)
+
+
+def test_a_stream_refuses_terms_that_show_no_variance():
+    stream = cf.StreamingMMD(kernel=cf.Linear(), block_size=20).update(np.zeros(200), np.arange(200) == 7)
+    with pytest.raises(ValueError, match="too rare to meet"):
+        stream.interval(bound="normal")
+
+
+@pytest.mark.parametrize("estimator", ["unbiased", "block"])
+def test_it_covers_the_truth_under_a_heavy_tail(estimator):
+    """The kernel is (x y + 1)³, and a lognormal's k-th moment is exp(k² / 2)."""
+    truth, random = np.sqrt(3 * np.e + 3 * (np.e**2 - 1) ** 2 + np.e**9), np.random.default_rng(0)
+    samples = ((random.normal(size=300), random.lognormal(size=300)) for _ in range(200))
+    results = [bar(x, y, kernel=cf.Polynomial(), estimator=estimator) for x, y in samples]
+    assert np.mean([result.lower <= truth <= result.upper for result in results]) >= 0.95
+
+
+@pytest.mark.parametrize("kernel", [cf.Polynomial(), cf.Gaussian(), cf.Energy()], ids=repr)
+def test_light_tails_keep_about_two_standard_errors_on_each_side(kernel):
+    result = bar(normal(0, 500, 64), normal(1, 500, 64, shift=0.3), kernel=kernel)
+    assert 3.9 < (result.upper**2 - result.lower**2) / result.standard_error < 4.3
 
 
 def gaussian_world(width, distance):
