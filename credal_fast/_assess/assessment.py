@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.estimate import MetricEstimate
-from credal_fast._assess.limits import HIGHER_IS_BETTER, NUMBER_METRICS
+from credal_fast._assess.limits import AMOUNT_METRICS, verdict
 from credal_fast._messages import labelled, quoted
 from credal_fast._results import Result
 from credal_fast.bounds._decision import Decision
@@ -107,7 +107,7 @@ class Assessment(Result):
         lines = [f"Quality on {self.rows['target']:,} target rows, without their labels (estimated)"]
         lines.append(f"{'':{width}}{'source':>10}{'target':>12}   range")
         for name, metric in self.metrics.items():
-            form = "#.4g" if name in (*NUMBER_METRICS, "cost") else ".3f"
+            form = "#.4g" if name in AMOUNT_METRICS else ".3f"
             source, estimate, lower, upper = (format(value, form) for value in astuple(metric))
             lines.append(f"{name:{width}}{source:>10}{estimate:>12}   {lower} to {upper}")
         entries = []
@@ -117,18 +117,12 @@ class Assessment(Result):
             entries.append(("Classes", f"Each of the {len(self.classes):,} classes counts equally."))
         if self.drifted:
             entries.append(("Drift", "The rows have drifted, so the ranges allow for errors that the source lacks."))
-        entries += [("Decision", self._verdict(name)) for name in self.decisions]
+        for name, decision in self.decisions.items():
+            advice = " Audit it." if decision == "undetermined" else ""
+            entries.append(("Decision", verdict(name, decision, self.limits[name], "looks") + advice))
         trust = (
             "An estimate, not a guarantee. It misses a change in the labels that leaves the rows as they were. An "
             "audit of a few labelled rows gives a guarantee."
         )
         entries += [("Trust", trust), *(("Warning", warning) for warning in self.warnings)]
         return "\n".join([*lines, *(labelled(*entry) for entry in entries)])
-
-    def _verdict(self, name: str) -> str:
-        limit, side = f"the tolerance of {self.limits[name]:.6g}", "below" if name in HIGHER_IS_BETTER else "above"
-        return {
-            "within_tolerance": f"The {name} looks within {limit}.",
-            "exceeds_tolerance": f"The {name} looks {side} {limit}.",
-            "undetermined": f"Undetermined: the {name} may lie on either side of {limit}. Audit it.",
-        }[self.decisions[name]]

@@ -12,6 +12,7 @@ from credal_fast.bounds._decision import Decision
 
 CLASS_METRICS = ("error", "accuracy", "precision", "recall", "f1", "auc", "average_precision", "cost")
 NUMBER_METRICS = ("mae", "rmse")
+AMOUNT_METRICS = (*NUMBER_METRICS, "cost")
 RANKING_METRICS = ("auc", "average_precision")
 HIGHER_IS_BETTER = frozenset(("accuracy", "precision", "recall", "f1", *RANKING_METRICS))
 
@@ -36,7 +37,7 @@ def read_limits(limits: Any) -> dict[str, float]:
 
 
 def as_limit(value: object, metric: str, argument: str) -> float:
-    limit, is_share = scalars.real(value, argument), metric not in (*NUMBER_METRICS, "cost")
+    limit, is_share = scalars.real(value, argument), metric not in AMOUNT_METRICS
     if limit < 0 or (is_share and limit > 1):
         template = f"`{argument}` must {{allowed}} for the {{metric}}, got {{got:g}}"
         allowed = "lie between 0 and 1" if is_share else "not be negative"
@@ -63,6 +64,15 @@ def decide_limit(metric: str, lower: float, upper: float, limit: float) -> Decis
     if upper <= limit:
         return "within_tolerance"
     return "exceeds_tolerance" if lower > limit else "undetermined"
+
+
+def verdict(metric: str, decision: Decision | None, limit: float | None, verb: str) -> str:
+    """A decision as a sentence, whose `verb` says how sure it is."""
+    tolerance = f"the tolerance of {limit:.6g}"
+    if decision == "undetermined":
+        return f"Undetermined: the {metric} may lie on either side of {tolerance}."
+    side = "within" if decision == "within_tolerance" else "below" if metric in HIGHER_IS_BETTER else "above"
+    return f"The {metric} {verb} {side} {tolerance}."
 
 
 def worst_decision(decisions: Iterable[Decision]) -> Decision | None:

@@ -11,7 +11,7 @@ from scipy import special
 from sklearn import metrics
 
 import credal_fast as cf
-from credal_fast._assess.audit import estimate, weighted
+from credal_fast._assess.audit import betting, estimate, weighted
 from tests.assess.test_audit import guessed, label, most_false_passes
 
 COSTS = (1.0, 8.0)
@@ -46,7 +46,7 @@ def decided(audit, wrong):
 
 @pytest.fixture
 def coarse(monkeypatch):
-    monkeypatch.setattr(weighted, "_CELLS", 8)
+    monkeypatch.setattr(betting, "_CELLS", 8)
     monkeypatch.setattr(estimate, "_RATES_PER_SIDE", 21)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from bisect import bisect_left
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -17,7 +16,6 @@ from credal_fast._assess.audit.labelling import Labelling, as_positions
 from credal_fast._assess.audit.model import class_codes
 from credal_fast._assess.audit.planning import Subject, make_plan
 from credal_fast._assess.audit.progress import AuditProgress
-from credal_fast._assess.audit.storage import StoredAudit
 from credal_fast._assess.classes import FEW_CLASSES, Column, read_column
 from credal_fast._messages import Message, counted, listing
 
@@ -78,7 +76,7 @@ class Audit(Labelling):
         seed: int | None = None,
     ) -> None:
         plan = make_plan(Subject.of(batch), max_risk, limits, budget, delta, loss_range, cap, seed)
-        self._adopt(StoredAudit(AuditProgress(plan), {}))
+        self._adopt(AuditProgress(plan), {})
 
     @staticmethod
     def from_outputs(
@@ -149,9 +147,9 @@ class Audit(Labelling):
         path : str or path
             The file.
         """
-        stored = storage.read(path)
-        audit = object.__new__(Comparison if "comparison" in stored.notes else Audit)
-        audit._adopt(stored)
+        progress, notes = storage.read(path)
+        audit = object.__new__(Comparison if "comparison" in notes else Audit)
+        audit._adopt(progress, notes)
         return audit
 
     def record(self, positions: ArrayLike, losses: ArrayLike) -> None:
@@ -193,9 +191,9 @@ class Audit(Labelling):
         labels : array
             The true class or number of each. One that matches no class is refused.
         """
-        if (model := self._progress.plan.model) is None:
+        if (plan := self._progress.plan).model is None:
             raise ValueError("this audit does not know the model's predictions, so work out the losses yourself")
-        losses, plan = model.losses(as_positions(positions, labels=labels), labels), self._progress.plan
+        losses = plan.model.losses(as_positions(positions, labels=labels), labels)
         return np.minimum(losses, plan.loss_range[1]) if plan.is_capped else losses
 
     @property
@@ -267,7 +265,7 @@ class Comparison(Audit):
         rows = as_positions(positions, labels=labels)
         notes, step = self.notes["comparison"], self._progress.plan.loss_range[1]
         column = read_column([labels] if np.ndim(labels) == 0 else labels, "labels", len(rows))
-        classes, places = notes["classes"], self._places(rows)
+        classes, places = notes["classes"], self._open_rows(rows)
         codes = class_codes(column.levels, classes)
         is_stray = (codes < 0) & (class_codes(column.levels, other_classes) < 0)
         if strays := listing((repr(column.levels[level]) for level in np.flatnonzero(is_stray)), 3):
@@ -288,18 +286,8 @@ class Comparison(Audit):
         """As for an `Audit`, with `better`. "rows" counts those on which the models disagree."""
         return {**super().to_dict(), "rows": len(self.notes["comparison"]["rows"]), "better": self.better}
 
-    def _places(self, positions: Sequence[int]) -> list[int]:
-        rows = self.notes["comparison"]["rows"]
-        places = [bisect_left(rows, position) for position in positions]
-        if strays := [str(row) for row, at in zip(positions, places, strict=True) if rows[at : at + 1] != [row]]:
-            raise ValueError(f"nothing was recorded, since some rows were not drawn: {listing(strays)}")
-        return places
-
     def _positions(self, rows: Sequence[int]) -> NDArray[np.int64]:
         return np.array([self.notes["comparison"]["rows"][row] for row in rows], np.int64)
-
-    def _add(self, rows: Sequence[int], losses: Sequence[float | None]) -> None:
-        super()._add(self._places(rows), losses)
 
     def _interval(self) -> tuple[float, float]:
         return super()._interval() if self.notes["comparison"]["rows"] else (0.0, 0.0)

@@ -21,15 +21,32 @@ _OFFSETS = np.linspace(-16, 16, 65)
 DECIDING_SHARE, _LEAST_SHARE = 0.9, 0.2
 
 
-class ConfidenceSequence:
+class Cells:
+    """`sign` times the values from `low` to `high`, cut finest near those two, and also at `limit`."""
+
+    def __init__(self, low: float, high: float, limit: float, delta: float, sign: int = 1) -> None:
+        starts = low + (high - low) * np.sin(np.linspace(0, math.pi / 2, _CELLS + 1)[:-1]) ** 2
+        self._edges = np.unique(sign * np.clip([*starts, high, limit], low, high))
+        self._possible, self._sign, self._goal = np.ones(len(self._edges) - 1, bool), sign, -math.log(delta)
+        self.history = [(low, high)]
+        """The interval after each number of labels, in the user's units."""
+
+    def _rule_out(self, log_wealth: Array) -> None:
+        possible = self._possible & (log_wealth < self._goal)
+        if possible.any():
+            self._possible = possible
+        first, last = np.flatnonzero(self._possible)[[0, -1]]
+        start = np.nextafter(self._edges[first], np.inf) if first else self._edges[0]  # an edge is the lower cell's
+        lower, upper = sorted(self._sign * float(end) + 0.0 for end in (start, self._edges[last + 1]))
+        self.history.append((lower, upper))
+
+
+class ConfidenceSequence(Cells):
     """Takes the losses in the order in which their rows were drawn."""
 
     def __init__(self, plan: AuditPlan, delta: float) -> None:
         (low, high), guess = plan.loss_range, plan.guess
-        edges = low + (high - low) * np.sin(np.linspace(0, math.pi / 2, _CELLS + 1)) ** 2
-        self._edges = np.unique(
-            np.clip([*edges[:-1], high, low if plan.max_risk is None else plan.max_risk], low, high)
-        )
+        super().__init__(low, high, low if plan.max_risk is None else plan.max_risk, delta)
         scaled = plan.scaled(self._edges)
         below = guess.prior.below(scaled)
         if plan.max_risk is None:
@@ -39,10 +56,7 @@ class ConfidenceSequence:
         chances, masses = np.array(guess.chances), np.maximum(np.diff(below), 1e-300)
         self._lower = _BetOnLower(guess.rows, scaled, masses, chances, share)
         self._higher = _BetOnLower(guess.rows, 1 - scaled[::-1], masses[::-1], 1 - chances, 1 - share[::-1])
-        self._left, self._weights, self._goal = guess.sizes.astype(float), plan.weights, -math.log(delta)
-        self._possible = np.ones(len(masses), bool)
-        self.history = [(low, high)]
-        """The interval after each number of losses, in the user's units."""
+        self._left, self._weights = guess.sizes.astype(float), plan.weights
 
     def take(self, stratum: int, least: float, most: float) -> None:
         """The next row's loss lies between these. Each bet takes the end that is worse for it."""
@@ -51,12 +65,7 @@ class ConfidenceSequence:
         self._lower.take(shares, rarity, stratum, most, self._possible)
         self._higher.take(shares, rarity, stratum, 1 - least, self._possible[::-1])
         self._left[stratum] -= 1
-        possible = self._possible & (np.logaddexp(self._lower.wealth, self._higher.wealth[::-1]) < self._goal)
-        if possible.any():
-            self._possible = possible
-        first, last = np.flatnonzero(self._possible)[[0, -1]]
-        lower = self._edges[first]  # which belongs to the cell below, if there is one
-        self.history.append((float(np.nextafter(lower, np.inf) if first else lower), float(self._edges[last + 1])))
+        self._rule_out(np.logaddexp(self._lower.wealth, self._higher.wealth[::-1]))
 
 
 class _BetOnLower:

@@ -20,9 +20,9 @@ class Claim(NamedTuple):
     limit: float
     rows: int
     flagged: int = 0
-    """How many rows are."""
+    """The number of flagged rows."""
     is_flagged: tuple[bool, ...] = (False,)
-    """For each stratum."""
+    """Whether the rows of each stratum are flagged."""
     costs: tuple[float, float] = (1.0, 1.0)
     """Of a false alarm and of a miss."""
     pulls: tuple[float, ...] = (1.0,)

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from credal_fast._arrays import scalars
 from credal_fast._assess.audit import storage
-from credal_fast._assess.audit.storage import StoredAudit
-from credal_fast._assess.limits import decide_limit
+from credal_fast._assess.audit.progress import AuditProgress
+from credal_fast._assess.limits import decide_limit, verdict
 from credal_fast._atomic import atomic_write, locked
-from credal_fast._messages import counted, labelled, quoted
+from credal_fast._messages import counted, labelled, listing, quoted
 from credal_fast._results import plain
 from credal_fast._tables.alignment import require_same_order, row_labels_of
 from credal_fast.bounds._decision import Decision
@@ -25,6 +26,7 @@ from credal_fast.bounds._decision import Decision
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_RESULTS = ("lower", "upper", "estimate", "decision", "labelled", "labels_needed")
 _PLOTTED_POINTS = 200
 # An audit that has outlasted its forecast is expected to take this many times its labels so far.
 _OVERRUN = 1.3
@@ -109,7 +111,7 @@ class Labelling:
     def pending(self) -> NDArray[np.int64]:
         """The positions that were drawn but not yet recorded. Without a budget, later labels wait for these."""
         with self._lock:
-            return self._positions(self._progress.pending)
+            return self._positions([row for row in self._progress.drawn if row not in self._progress.answers])
 
     @property
     def recorded(self) -> dict[int, float | None]:
@@ -130,9 +132,10 @@ class Labelling:
             The file.
         """
         with self._lock, locked(path):
-            if other := storage.read_copy(path, self._progress.plan.identity):
-                self._progress.merge(other.progress, os.fspath(path))
-                self.notes = other.notes | self.notes
+            if stored := storage.read_copy(path, self._progress.plan.identity):
+                other, notes = stored
+                self._progress.merge(other, os.fspath(path))
+                self.notes = notes | self.notes
             with atomic_write(path, private=True, merged=True) as stream:
                 stream.write(json.dumps(self.__getstate__(), default=str).encode())
 
@@ -148,10 +151,7 @@ class Labelling:
             "positive": plain(self._positive),
             "costs": list(plan.claim.costs) if self._subject == "cost" and plan.claim else None,
             "cap": plan.loss_range[1] if plan.is_capped else None,
-            **{
-                name: getattr(self, name)
-                for name in ("lower", "upper", "estimate", "decision", "labelled", "labels_needed")
-            },
+            **{name: getattr(self, name) for name in _RESULTS},
             "pending": self.pending.tolist(),
             "given_up": len(self._progress.answers) - self.labelled,
             "rows": plan.guess.rows,
@@ -204,10 +204,10 @@ class Labelling:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return storage.to_data(StoredAudit(self._progress, self.notes))
+            return storage.to_data(self._progress, self.notes)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._adopt(storage.from_data(state, "this audit"))
+        self._adopt(*storage.from_data(state, "this audit"))
 
     @property
     def _subject(self) -> str:
@@ -225,29 +225,38 @@ class Labelling:
         claim, model = self._progress.plan.claim, self._progress.plan.model
         return model.classes[1] if claim and claim.metric != "accuracy" and model and model.classes else None
 
-    def _adopt(self, stored: StoredAudit) -> None:
-        self._progress, self.notes = stored
-        self._lock = threading.RLock()
+    def _adopt(self, progress: AuditProgress, notes: dict[str, Any]) -> None:
+        self._progress, self.notes, self._lock = progress, notes, threading.RLock()
 
     def _positions(self, rows: Sequence[int]) -> NDArray[np.int64]:
         return np.array(rows, np.int64)
 
-    def _add(self, rows: Sequence[int], losses: Sequence[float | None]) -> None:
+    def _add(self, positions: Sequence[int], losses: Sequence[float | None]) -> None:
         with self._lock:
-            self._progress.add(rows, losses, self._positions)
+            self._progress.answers.update(zip(self._open_rows(positions), losses, strict=True))
+
+    def _open_rows(self, positions: Sequence[int]) -> list[int]:
+        """The plan's rows at these positions, each of which must have been drawn and still lack its answer."""
+        drawn, answers, counts = list(self._progress.drawn), self._progress.answers, Counter(positions)
+        row_at = dict(zip(self._positions(drawn).tolist(), drawn, strict=True))
+        faults = {
+            "not drawn": [position for position in counts if position not in row_at],
+            "recorded before": [position for position in counts if row_at.get(position) in answers],
+            "given twice": [position for position, count in counts.items() if count > 1],
+        }
+        if found := [f"{fault}: {listing(map(str, bad))}" for fault, bad in faults.items() if bad]:
+            advice = ". An earlier answer cannot be changed, so leave those rows out" * bool(faults["recorded before"])
+            raise ValueError(f"nothing was recorded, since some rows were {'; '.join(found)}{advice}")
+        return [row_at[position] for position in positions]
 
     def _interval(self) -> tuple[float, float]:
         with self._lock:
             return self._progress.interval()
 
     def _verdict(self) -> str:
-        claim, subject, limit = self._progress.plan.claim, self._subject, f"the tolerance of {self._limit:.6g}"
-        if claim and claim.is_void:
-            return f"The model predicts no positive, so its {subject} meets no limit."
-        if self.decision == "undetermined":
-            return f"Undetermined: the {subject} may lie on either side of {limit}."
-        beyond = "below" if claim and claim.sign < 0 else "above"
-        return f"The {subject} is {'within' if self.decision == 'within_tolerance' else beyond} {limit}."
+        if (claim := self._progress.plan.claim) and claim.is_void:
+            return f"The model predicts no positive, so its {self._subject} meets no limit."
+        return verdict(self._subject, self.decision, self._limit, "is")
 
 
 def as_positions(positions: Any, **per_row: Any) -> list[int]:
@@ -260,7 +269,6 @@ def as_positions(positions: Any, **per_row: Any) -> list[int]:
         if row_labels_of(vector) is not None:
             import pandas as pd
 
-            require_same_order(
-                vector, name, positions if isinstance(positions, pd.Series) else pd.Index(rows), "positions"
-            )
+            expected = positions if isinstance(positions, pd.Series) else pd.Index(rows)
+            require_same_order(vector, name, expected, "positions")
     return rows

@@ -5,7 +5,6 @@ The guesses only steer. No guarantee depends on them.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,23 +12,14 @@ import numpy as np
 import scipy
 
 from credal_fast._arrays.convert import Array
-from credal_fast._assess.assessment import Assessment
 from credal_fast._assess.audit.claim import Claim
 from credal_fast._assess.audit.model import Model
 from credal_fast._risk.drift import arc
 
-_STRATA, _LEAST_CHANCE = 16, 0.005
 # The shares of the prior that is flat, and of the draws that are uniform. Both limit what a wrong guess can cost.
 _FLAT_PRIOR, _UNIFORM_DRAWS = 0.1, 0.2
 # How far the guesses at each row's loss are believed: as a slope on their logits, and the prior share of that slope.
 SLOPES, SLOPE_SHARES = np.array([1.0, 0.5, 0.0]), np.array([0.45, 0.45, 0.1])
-
-
-def prior_scale(batch: Assessment) -> float:
-    """How far a classifier's estimated error is typically off, on the scale of `arc`. The factors were measured."""
-    noise = 0.4 * math.sqrt(1 / batch.rows["source"] + 1 / batch.rows["target"])
-    disagreement = float(np.nanstd(arc(np.array([batch.row_risk.mean(), *batch.parts.values()]))))
-    return noise + batch.radius / 4 + 0.6 * disagreement + 0.01 * batch.drifted
 
 
 class Prior(NamedTuple):
@@ -55,19 +45,9 @@ class Guess(NamedTuple):
     """The expected loss in each stratum."""
 
     @classmethod
-    def of(cls, batch: Assessment, low: float, high: float) -> Guess:
-        if batch.classes is not None:
-            return cls.of_losses(batch.row_risk, prior_scale(batch))
-        risk = batch.metrics[batch.risk_metric]
-        ends = arc((np.array([risk.lower, risk.upper]) - low) / (high - low))
-        return cls.of_losses((batch.row_risk - low) / (high - low), max(float(ends[1] - ends[0]) / 2, 0.01))
-
-    @classmethod
-    def of_losses(cls, expected: Array, scale: float | None) -> Guess:
-        """From the loss that is expected of each row, and the scale of the prior around their mean."""
-        prior = Prior(float(np.clip(expected.mean(), 0, 1)), scale)
-        expected = np.clip(expected, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        strata = np.unique((arc(expected) * (2 / math.pi * _STRATA)).astype(np.uint8), return_inverse=True)[1]
+    def stratified(cls, expected: Array, bins: Array, prior: Prior) -> Guess:
+        """From the loss that is expected of each row. Rows in the same one of the `bins` make a stratum."""
+        strata = np.unique(bins, return_inverse=True)[1]
         chances = np.bincount(strata, expected) / np.bincount(strata)
         return cls(len(expected), prior, strata.astype(np.uint8), tuple(chances.tolist()))
 

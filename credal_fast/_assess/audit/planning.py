@@ -14,19 +14,21 @@ from credal_fast._arrays.convert import Array
 from credal_fast._assess.assessment import Assessment
 from credal_fast._assess.audit.claim import POSITIVE_CLASS_METRICS, Claim
 from credal_fast._assess.audit.model import Model
-from credal_fast._assess.audit.plan import AuditPlan, Guess, Prior, prior_scale
+from credal_fast._assess.audit.plan import AuditPlan, Guess, Prior
 from credal_fast._assess.classes import read_column
 from credal_fast._assess.limits import read_limits
 from credal_fast._assess.task import read_task
 from credal_fast._messages import Message
+from credal_fast._risk.drift import arc
 from credal_fast._risk.losses import as_loss_range
 
 _TWO_CLASS_METRICS = (*POSITIVE_CLASS_METRICS, "cost")
+_STRATA, _LEAST_LOSS = 16, 0.005
 # With rare positives, a chance of a miss of 1 in 1,000 differs from one of 1 in 100. So strata are cut by their logits.
 _STRATUM_LOGITS, _LEAST_CHANCE = 0.8, 1e-4
 # With nothing but predicted classes to go by: this share of the flagged rows are false alarms, and as many are missed.
 _BLIND_GUESS = 0.3
-# As `prior_scale`, for the model's probabilities where no assessment has checked them.
+# As `_prior_scale`, for the model's probabilities where no assessment has checked them.
 _UNCALIBRATED_SCALE = 0.2
 # The draws are planned for a truth at least this far from the limit, as a share of the errors that the limit allows.
 _LEAST_GAP = 0.15
@@ -86,7 +88,7 @@ def make_plan(
         high = scalars.positive(cap, "cap")
     if len(limits) + (max_risk is not None) > 1:
         raise ValueError(Message("two_limits", "an audit decides one limit: `max_risk`, or one metric in `limits`"))
-    claim, guess = None, Guess.of(subject.assessment, low, high) if subject.assessment else Guess(subject.rows)
+    claim, guess = None, _guess_at_losses(subject.assessment, low, high) if subject.assessment else Guess(subject.rows)
     for metric, limit in limits.items():
         _require_auditable(subject, metric)
         if metric in ("error", "mae"):
@@ -137,6 +139,25 @@ def _require_auditable(subject: Subject, metric: str) -> None:
     raise ValueError(Message("bad_limit", fault, metric=metric))
 
 
+def _prior_scale(batch: Assessment) -> float:
+    """How far a classifier's estimated error is typically off, on the scale of `arc`. The factors were measured."""
+    noise = 0.4 * math.sqrt(1 / batch.rows["source"] + 1 / batch.rows["target"])
+    disagreement = float(np.nanstd(arc(np.array([batch.row_risk.mean(), *batch.parts.values()]))))
+    return noise + batch.radius / 4 + 0.6 * disagreement + 0.01 * batch.drifted
+
+
+def _guess_at_losses(batch: Assessment, low: float, high: float) -> Guess:
+    if batch.classes is not None:
+        expected, scale = batch.row_risk, _prior_scale(batch)
+    else:
+        risk = batch.metrics[batch.risk_metric]
+        ends = arc((np.array([risk.lower, risk.upper]) - low) / (high - low))
+        expected, scale = (batch.row_risk - low) / (high - low), max(float(ends[1] - ends[0]) / 2, 0.01)
+    prior = Prior(float(np.clip(expected.mean(), 0, 1)), scale)
+    expected = np.clip(expected, _LEAST_LOSS, 1 - _LEAST_LOSS)
+    return Guess.stratified(expected, (arc(expected) * (2 / math.pi * _STRATA)).astype(np.uint8), prior)
+
+
 def _with_claim(subject: Subject, metric: str, limit: float) -> tuple[Guess, Claim]:
     if subject.model is None:
         return Guess(subject.rows), Claim(metric, limit, subject.rows)
@@ -147,14 +168,13 @@ def _with_claim(subject: Subject, metric: str, limit: float) -> tuple[Guess, Cla
         risk = np.where(flagged, _BLIND_GUESS, misses)
     risk = np.clip(risk, _LEAST_CHANCE, 1 - _LEAST_CHANCE).astype(float)
     bins = np.round(scipy.special.logit(risk) / _STRATUM_LOGITS) + 100 * flagged
-    _, first, strata = np.unique(bins, return_index=True, return_inverse=True)
-    chances = np.bincount(strata, risk) / np.bincount(strata)
     unassessed = None if subject.row_risk is None else _UNCALIBRATED_SCALE
-    prior = Prior(float(risk.mean()), prior_scale(subject.assessment) if subject.assessment else unassessed)
-    guess = Guess(subject.rows, prior, strata.astype(np.uint8), tuple(chances.tolist()))
+    prior = Prior(float(risk.mean()), _prior_scale(subject.assessment) if subject.assessment else unassessed)
+    guess = Guess.stratified(risk, bins, prior)
+    is_flagged = flagged[np.unique(bins, return_index=True)[1]]
     costs = subject.costs if metric == "cost" and subject.costs else (1.0, 1.0)
-    claim = Claim(metric, limit, subject.rows, count, tuple(flagged[first].tolist()), costs)
-    return guess, claim._replace(pulls=tuple(_pulls(claim, chances, guess.sizes).tolist()))
+    claim = Claim(metric, limit, subject.rows, count, tuple(is_flagged.tolist()), costs)
+    return guess, claim._replace(pulls=tuple(_pulls(claim, np.array(guess.chances), guess.sizes).tolist()))
 
 
 def _pulls(claim: Claim, chances: Array, sizes: Array) -> Array:

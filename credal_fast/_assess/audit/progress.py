@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,32 +19,16 @@ from credal_fast._messages import listing
 # With a budget, the share of delta for the interval that counts errors. The rest is for losses between the ends.
 _COUNTING_SHARE = 0.95
 
-Answers: TypeAlias = dict[int, float | None]
-"""By position. None for a row that was given up."""
 
-
+@dataclass
 class AuditProgress:
-    def __init__(self, plan: AuditPlan, drawn: Sequence[int] = (), answers: Answers | None = None) -> None:
-        self.plan, self.drawn, self.answers = plan, list(drawn), answers or {}
-        self._sequence: ConfidenceSequence | WeightedSequence | None = None
-        self._latest: tuple[int, tuple[float, float]] | None = None
-
-    @property
-    def pending(self) -> list[int]:
-        return [row for row in self.drawn if row not in self.answers]
-
-    def add(self, rows: Sequence[int], losses: Sequence[float | None], shown: Callable[[list[int]], Array]) -> None:
-        """All of them, or none. `shown` gives the positions by which the user knows some rows."""
-        drawn, counts = set(self.drawn), Counter(rows)
-        faults = {
-            "not drawn": [row for row in counts if row not in drawn],
-            "recorded before": [row for row in counts if row in self.answers],
-            "given twice": [row for row, count in counts.items() if count > 1],
-        }
-        if found := [f"{fault}: {listing(map(str, shown(bad)))}" for fault, bad in faults.items() if bad]:
-            advice = ". An earlier answer cannot be changed, so leave those rows out" * bool(faults["recorded before"])
-            raise ValueError(f"nothing was recorded, since some rows were {'; '.join(found)}{advice}")
-        self.answers.update(zip(rows, losses, strict=True))
+    plan: AuditPlan
+    drawn: list[int] = field(default_factory=list)
+    answers: dict[int, float | None] = field(default_factory=dict)
+    """The loss of each row that has one, and None for a row that was given up."""
+    _sequence: ConfidenceSequence | WeightedSequence | None = None
+    _latest: tuple[int, tuple[float, float]] | None = None
+    """The number of answers when the interval was last asked for, and that interval."""
 
     def merge(self, other: AuditProgress, name: str) -> None:
         """Take over what another copy of this audit has drawn and recorded."""
@@ -72,15 +54,14 @@ class AuditProgress:
         if not losses:
             return low, high
         certain = [min(max(math.fsum([*losses, end * (rows - len(losses))]) / rows, low), high) for end in (low, high)]
-        ends = [(low, high)]
-        counts = plan.budget is not None and plan.expects_two_values
-        if counts:
-            assert plan.budget is not None
-            table = acceptance(rows, plan.budget, plan.guess.prior, _COUNTING_SHARE * plan.delta)
+        ends, delta, needs_bets = [(low, high)], plan.delta, True
+        if plan.budget is not None and plan.expects_two_values:
+            table = acceptance(rows, plan.budget, plan.guess.prior, _COUNTING_SHARE * delta)
             fewest, most = table.errors(losses.count(high), plan.budget - losses.count(low))
             ends.append((low + (high - low) * fewest / rows, low + (high - low) * (most + 1) / rows))
-        if not counts or not {low, high}.issuperset(losses):
-            ends.append(self._by_betting(count, plan.delta * (1 - _COUNTING_SHARE * counts)))
+            delta, needs_bets = delta * (1 - _COUNTING_SHARE), not {low, high}.issuperset(losses)
+        if needs_bets:
+            ends.append(self._by_betting(count, delta))
         inner = max(lower for lower, _ in ends), min(upper for _, upper in ends)
         lower, upper = sorted(min(max(end, certain[0]), certain[1]) for end in inner)
         return lower, upper
@@ -91,10 +72,9 @@ class AuditProgress:
         strata, losses = self._seen(len(self.drawn))
         if plan.guess.prior.scale is None and not len(losses):
             return None
-        if plan.claim is not None:
-            value = plan.claim.sign * self._outlook(plan.claim).median()
-        elif plan.guess.prior.scale is not None and len(losses) and self._counts_errors():
-            value = self._outlook(self._error_claim()).median()
+        if plan.claim is not None or (plan.guess.prior.scale is not None and len(losses) and self._counts_errors()):
+            claim, outlook = self._outlook()
+            value = claim.sign * outlook.median()
         else:
             value = low + (high - low) * mean_amount(plan, strata, losses)
         return min(max(value, lower), upper)
@@ -103,8 +83,7 @@ class AuditProgress:
         """About how many labels a decision takes in all. None without a limit on a classifier's errors."""
         if self.plan.claim is None and (self.plan.max_risk is None or not self._counts_errors()):
             return None
-        claim = self.plan.claim or self._error_claim()
-        return labels_to_decide(self.plan, claim, self._outlook(claim))
+        return labels_to_decide(self.plan, *self._outlook())
 
     def _seen(self, count: int) -> tuple[Array, Array]:
         """The strata and the scaled losses of the labelled ones among the first `count` rows."""
@@ -120,12 +99,11 @@ class AuditProgress:
         is_rate = self.plan.expects_two_values and self.plan.loss_range == (0, 1)
         return is_rate and {0, 1, None}.issuperset(self.answers.values())
 
-    def _error_claim(self) -> Claim:
-        guess = self.plan.guess
-        return Claim("error", self.plan.max_risk or 0.0, guess.rows, 0, (False,) * len(guess.chances))
-
-    def _outlook(self, claim: Claim) -> Outlook:
-        return Belief(self.plan.guess, claim).after(*self._tally(len(self.drawn)))
+    def _outlook(self) -> tuple[Claim, Outlook]:
+        """The plan's claim, or else one on the error rate, and what the labels so far suggest about its metric."""
+        plan, guess = self.plan, self.plan.guess
+        claim = plan.claim or Claim("error", plan.max_risk or 0.0, guess.rows, 0, (False,) * len(guess.chances))
+        return claim, Belief(guess, claim).after(*self._tally(len(self.drawn)))
 
     def _metric_after(self, claim: Claim, count: int) -> tuple[float, float]:
         (labelled, wrong), flagged = self._tally(count), np.array(claim.is_flagged)
@@ -138,15 +116,14 @@ class AuditProgress:
 
     def _by_betting(self, count: int, delta: float) -> tuple[float, float]:
         """Only up to the first row that is still out: which labels come back first may depend on the labels."""
-        if (sequence := self._sequence) is None:
-            plan, claim = self.plan, self.plan.claim
-            sequence = self._sequence = (
-                WeightedSequence(plan, claim, delta) if claim else ConfidenceSequence(plan, delta)
-            )
+        plan, sequence = self.plan, self._sequence
+        if sequence is None:
+            sequence = WeightedSequence(plan, plan.claim, delta) if plan.claim else ConfidenceSequence(plan, delta)
+            self._sequence = sequence
         for row in self.drawn[len(sequence.history) - 1 : count]:
             if row not in self.answers:
                 break
             loss = self.answers[row]
-            least, most = (0.0, 1.0) if loss is None else (float(self.plan.scaled(loss)),) * 2
-            sequence.take(int(self.plan.guess.strata_of([row])[0]), least, most)
+            least, most = (0.0, 1.0) if loss is None else (float(plan.scaled(loss)),) * 2
+            sequence.take(int(plan.guess.strata_of([row])[0]), least, most)
         return sequence.history[min(count, len(sequence.history) - 1)]

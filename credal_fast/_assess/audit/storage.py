@@ -9,7 +9,7 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,15 +21,12 @@ from credal_fast._results import NewerFormatError, check_format
 
 _KIND, _FORMAT = "credal_fast.Audit", 2
 
-
-class StoredAudit(NamedTuple):
-    progress: AuditProgress
-    notes: dict[str, Any]
-    """Plain values that a comparison, or the command line, needs in order to go on."""
+Stored: TypeAlias = tuple[AuditProgress, dict[str, Any]]
+"""With the notes: plain values that a comparison, or the command line, needs in order to go on."""
 
 
-def to_data(stored: StoredAudit) -> dict[str, Any]:
-    plan, guess = stored.progress.plan, stored.progress.plan.guess
+def to_data(progress: AuditProgress, notes: dict[str, Any]) -> dict[str, Any]:
+    plan, guess = progress.plan, progress.plan.guess
     strata = None if guess.strata is None else base64.b64encode(guess.strata.tobytes()).decode()
     changed = {
         "seed": str(plan.seed),
@@ -41,9 +38,9 @@ def to_data(stored: StoredAudit) -> dict[str, Any]:
         "kind": _KIND,
         "format": _FORMAT,
         "plan": plan._asdict() | changed,
-        "drawn": list(stored.progress.drawn),
-        "answers": list(stored.progress.answers.items()),
-        "notes": stored.notes,
+        "drawn": list(progress.drawn),
+        "answers": list(progress.answers.items()),
+        "notes": notes,
     }
     return {**data, "checksum": _checksum(data)}
 
@@ -53,7 +50,7 @@ def _checksum(data: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
 
 
-def from_data(data: dict[str, Any], name: str) -> StoredAudit:
+def from_data(data: dict[str, Any], name: str) -> Stored:
     if data["kind"] != _KIND:
         raise ValueError(f"it holds a {data['kind']}")
     check_format(data["format"], _FORMAT, name)
@@ -85,32 +82,27 @@ def from_data(data: dict[str, Any], name: str) -> StoredAudit:
     )
     if not is_whole:
         raise ValueError("its parts contradict each other")
-    return StoredAudit(AuditProgress(plan, drawn, answers), notes)
+    return AuditProgress(plan, drawn, answers), notes
 
 
-def read(path: str | os.PathLike[str]) -> StoredAudit:
+def read(path: str | os.PathLike[str], advice: str = "") -> Stored:
     content = Path(path).read_bytes()
     try:
         return from_data(json.loads(content), os.fspath(path))
     except NewerFormatError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{os.fspath(path)} is not a saved audit, or is damaged ({error})") from None
+        raise ValueError(f"{os.fspath(path)} is not a saved audit, or is damaged ({error}){advice}") from None
 
 
-def read_copy(path: str | os.PathLike[str], identity: str) -> StoredAudit | None:
+def read_copy(path: str | os.PathLike[str], identity: str) -> Stored | None:
     """The file's copy of this audit, or None if it holds nothing that could be lost. Anything else is refused."""
     if not os.path.exists(path) or not os.path.getsize(path):
         return None
-    advice = "and is left as it is; save to another file, or delete that one"
-    try:
-        stored = read(path)
-    except NewerFormatError:
-        raise
-    except ValueError as error:
-        raise ValueError(f"{error}, {advice}") from None
-    if stored.progress.plan.identity == identity:
-        return stored
-    if stored.progress.drawn:
-        raise ValueError(f"{os.fspath(path)} holds another audit, which Audit.load goes on with, {advice}")
+    advice = ", and is left as it is; save to another file, or delete that one"
+    progress, notes = read(path, advice)
+    if progress.plan.identity == identity:
+        return progress, notes
+    if progress.drawn:
+        raise ValueError(f"{os.fspath(path)} holds another audit, which Audit.load goes on with{advice}")
     return None

@@ -12,12 +12,11 @@ import numpy as np
 import scipy
 
 from credal_fast._arrays.convert import Array
-from credal_fast._assess.audit.betting import DECIDING_SHARE
+from credal_fast._assess.audit.betting import DECIDING_SHARE, Cells
 from credal_fast._assess.audit.claim import Claim
 from credal_fast._assess.audit.estimate import Belief, Outlook
 from credal_fast._assess.audit.plan import AuditPlan
 
-_CELLS = 256
 # The cells beside the limit are the last to be ruled out, so they stake nearly all on the bet that decides.
 _SHARE_AT_LIMIT, _CELLS_NEAR_LIMIT = 0.99, 16
 # The bets are chosen anew after this many labels, or this share of those so far.
@@ -27,25 +26,20 @@ _FORECAST_GROUPS = 9
 _LEARNING_COST = 0.5
 
 
-class WeightedSequence:
+class WeightedSequence(Cells):
     """Takes the errors in the order in which their rows were drawn. Arrays of bets have the shape (2, cells)."""
 
     def __init__(self, plan: AuditPlan, claim: Claim, delta: float) -> None:
-        low, high = claim.span
-        values = [*(low + (high - low) * np.sin(np.linspace(0, math.pi / 2, _CELLS + 1)[:-1]) ** 2), high, claim.limit]
-        self._edges = edges = np.unique(claim.sign * np.clip(values, low, high))
-        weights, totals = claim.terms(claim.sign * edges)
+        super().__init__(*claim.span, claim.limit, delta, claim.sign)
+        weights, totals = claim.terms(claim.sign * self._edges)
         self._weights, self._room = np.stack([weights[:-1], weights[1:]]), np.stack([totals[:-1], totals[1:]])
-        beyond = np.arange(len(edges) - 1) - np.searchsorted(edges, claim.sign * claim.limit) + 0.5
+        beyond = np.arange(len(self._possible)) - np.searchsorted(self._edges, claim.sign * claim.limit) + 0.5
         share = np.interp(np.abs(beyond), [1, _CELLS_NEAR_LIMIT], [_SHARE_AT_LIMIT, DECIDING_SHARE])
         share = np.where(beyond > 0, share, 1 - share)
-        self._wealth, self._goal = np.log([share, 1 - share]), -math.log(delta)
-        self._claim, self._pulls, self._belief = claim, plan.weights, Belief(plan.guess, claim)
+        self._wealth, self._refit_at = np.log([share, 1 - share]), 0
+        self._pulls, self._belief = plan.weights, Belief(plan.guess, claim)
         self._left = plan.guess.sizes.astype(float)
         self._labelled, self._wrong = np.zeros((2, len(self._left)))
-        self._possible, self._refit_at = np.ones(len(share), bool), 0
-        self.history = [(low, high)]
-        """The interval after each number of labels."""
 
     def take(self, stratum: int, least: float, most: float) -> None:
         """The next row's error lies between these. Each bet takes the end that is worse for it."""
@@ -63,13 +57,7 @@ class WeightedSequence:
         if least == most:
             self._labelled[stratum] += 1
             self._wrong[stratum] += most
-        possible = self._possible & (np.logaddexp(*self._wealth) < self._goal)
-        if possible.any():
-            self._possible = possible
-        first, last = np.flatnonzero(self._possible)[[0, -1]]
-        best = np.nextafter(self._edges[first], np.inf) if first else self._edges[0]  # an edge is the better cell's
-        lower, upper = sorted(self._claim.sign * float(end) + 0.0 for end in (best, self._edges[last + 1]))
-        self.history.append((lower, upper))
+        self._rule_out(np.logaddexp(*self._wealth))
 
     def _choose_bets(self) -> None:
         """Each bet is on the mean chances of the models that lie beyond its edge."""
