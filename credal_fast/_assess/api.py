@@ -100,12 +100,9 @@ def assess(
     """
     delta, seed = scalars.probability(delta, "delta"), scalars.seed(seed)
     samples = without_answers({"source": source, "target": target}, labels)
-    answers, chances = _pair(predictions, "predictions"), _pair(probabilities, "probabilities")
-    vectors = [("labels", "source", labels)]
-    for name, pair in (("predictions", answers), ("probabilities", chances)):
-        vectors += [(f"the {side}'s {name}", side, values) for side, values in pair.items()]
-    for name, side, values in vectors:
-        require_same_order(values, name, samples[side], side)
+    require_same_order(labels, "labels", samples["source"], "source")
+    answers = _by_sample(predictions, "predictions", samples)
+    chances = _by_sample(probabilities, "probabilities", samples)
     asked = {"classes": classes, "metrics": metrics, "positive": positive, "costs": costs, "limits": limits}
     task = read_task(labels, answers, chances.get("source"), max_risk=max_risk, **asked)
     with Call(
@@ -123,10 +120,12 @@ def assess(
         return fitted.assess(y, new, batch_job, delta=delta)
 
 
-def _pair(value: Any, name: str) -> dict[str, Any]:
+def _by_sample(value: Any, name: str, samples: dict[str, Any]) -> dict[str, Any]:
     if value is None:
         return {}
     stacked = getattr(value, "ndim", 0) >= 2 and not hasattr(value, "columns")
     if not (isinstance(value, (tuple, list)) or stacked) or len(value) != 2 or any(part is None for part in value):
         raise TypeError(f"{name} must be a pair: the model's {name} on the source, and those on the target")
-    return {"source": value[0], "target": value[1]}
+    for side, values in zip(samples, value, strict=True):
+        require_same_order(values, f"the {side}'s {name}", samples[side], side)
+    return dict(zip(samples, value, strict=True))

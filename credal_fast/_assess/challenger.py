@@ -44,9 +44,9 @@ class Challenger:
         left_out = np.empty(known.shape)
         for run in np.arange(len(known)).reshape(-1, shared):
             tried = known[run[fit_rows(shared, seed, _TRIED_COLUMNS)]]
-            penalty = min(PENALTIES[::-2], key=lambda penalty: np.square(solver.solve(tried, penalty)[3]).mean())
+            penalty = min(PENALTIES[::2], key=lambda penalty: solver.fit(tried, penalty).error)
             for part in np.array_split(run, 1 + shared // _SOLVED_COLUMNS):
-                self._intercepts[part], coefficients, _, residuals = solver.solve(known[part], penalty)
+                self._intercepts[part], coefficients, _, residuals = solver.fit(known[part], penalty)
                 self._coefficients[:, part], left_out[part] = coefficients.T, known[part] - residuals
         self.source_scores = self.scores(x, score_job) if len(rows) < len(x) else np.empty(values.shape)
         self.source_scores[rows] = left_out.T

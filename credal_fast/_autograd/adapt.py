@@ -10,8 +10,8 @@ from credal_fast._autograd.adaptation import Adaptation
 from credal_fast._autograd.class_shares import unexplained_mmd2
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.loss import mmd2 as mmd2_loss
-from credal_fast._autograd.networks import read_inputs, recording
-from credal_fast._autograd.tuning import Classifier, Reading
+from credal_fast._autograd.networks import descend, read_inputs, recording
+from credal_fast._autograd.tuning import Classifier
 from credal_fast._backends.progress import Progress
 from credal_fast._geometry.class_distortion import ClassDistortion, class_distortion
 from credal_fast._kernels.families import Gaussian
@@ -100,7 +100,10 @@ def adapt(
     guide, given = copy.read(known, "source"), copy.read(new, "target")
     kernel = Gaussian().fit(guide.features, **common)
 
-    def objective(batch: Reading) -> Any:
+    def objective() -> Any:
+        batch = copy(new[used[torch.randperm(len(used), generator=random)[:batch_size]]])
+        if not (batch.logits if method == "entropy" else batch.features).requires_grad:
+            raise ValueError("no normalisation layer comes before the model's head, so there is nothing to adapt")
         if method == "entropy":
             return torch.distributions.Categorical(logits=batch.logits).entropy().mean()
         some = guide.features[torch.randperm(len(known), generator=random)[:_GUIDE_ROWS]]
@@ -112,7 +115,8 @@ def adapt(
     is_shifted = unexplained_mmd2(guide, given.features[used], kernel, common) > least
     if is_shifted:
         if method != "statistics":
-            copy.tune(new[used], objective, steps, rate, random, progress)
+            with copy.tuning():
+                descend([{"params": copy.parameters, "lr": rate}], objective, steps, progress)
         copy.renew_statistics(new[used])
     adapted, before = copy.network.finish(), given.take(held)
     after = copy.read(new[held], "the rows kept out, after adapting; lower the learning_rate") if is_shifted else before

@@ -184,14 +184,16 @@ def descend(groups: list[dict[str, Any]], objective: Any, steps: int, progress: 
     """Adam on `objective()`, with rates that fall to 0."""
     optimiser = torch.optim.Adam(groups)
     schedule, meter = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps), open_meter(progress)
+    done = 0
     try:
-        for step in range(steps):
+        while done < steps:
             objective().backward()
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
+            done += 1
             if meter is not None:
-                meter.report((step + 1) / steps)
+                meter.report(done / steps)
     finally:
         if meter is not None:
-            meter.close(True)
+            meter.close(succeeded=done == steps)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from credal_fast._arrays.convert import Array, is_tensor
 from credal_fast._arrays.samples import as_vector
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.networks import Network, as_logits, read_inputs, recording, require_finite
-from credal_fast._autograd.random_head import BATCH_ROWS, RandomHead, Task
+from credal_fast._autograd.random_head import BATCH_ROWS, RandomHead
 from credal_fast._messages import labelled
 from credal_fast._plots.estimates import plot_estimates
 from credal_fast._results import Result
@@ -186,19 +187,20 @@ def fit_posterior(
     if (strays := ~np.isin(truth, np.arange(logits.shape[1]))).any():
         found = f"{truth[strays.argmax()]:g} in row {strays.argmax()}"
         raise ValueError(f"labels must be positions of logits, from 0 to {logits.shape[1] - 1}; got {found}")
-    task = Task(inputs, torch.tensor(truth).long(), torch.Generator().manual_seed(scalars.seed(seed)))
+    random = torch.Generator().manual_seed(scalars.seed(seed))
+    prior = partial(RandomHead, network, inputs, torch.tensor(truth).long(), random)
     price = math.log(len(scales))  # for a prior that is the even mixture of those tried
 
     def estimated_bound(candidate: RandomHead) -> float:
-        risk = float(candidate.errors(task, _passes(_TRIAL_DRAWS, rows)).mean())
+        risk = float(candidate.errors(_passes(_TRIAL_DRAWS, rows)).mean())
         return bounds.pac_bayes_kl(risk, rows, kl=float(candidate.kl().detach()) + price, delta=delta).upper
 
-    candidates = [RandomHead(network, scale).fit(task, price, steps, delta) for scale in scales]
-    best = min([RandomHead(network, scales[0]), *candidates], key=estimated_bound)
+    candidates = [prior(scale).fit(price, steps, delta) for scale in scales]
+    best = min([prior(scales[0]), *candidates], key=estimated_bound)
     # These draws are new, so the choice above has not seen them.
     outputs = sum(layer.out_features for layer in best.layers.values())
     passes = _passes(min(_MOST_DRAWS, _MOST_NORMALS // outputs), rows)
-    losses = Losses(best.errors(task, passes), float(best.kl().detach()) + price, passes * rows)
+    losses = Losses(best.errors(passes), float(best.kl().detach()) + price, passes * rows)
     deviations, (lower, upper) = best.move_mean(), losses.interval(delta)
     network.model.zero_grad()
     return Posterior(

@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from credal_fast import bounds
 from credal_fast._arrays.convert import Array
@@ -21,12 +21,6 @@ BATCH_ROWS = 2048
 _RATE = 0.05
 _SOFTNESS = 0.1  # of the smoothed error, in standard deviations of the margins
 _linear = torch.nn.functional.linear
-
-
-class Task(NamedTuple):
-    inputs: Inputs
-    labels: Any
-    random: Any
 
 
 class _Weights:
@@ -43,8 +37,8 @@ class _Weights:
 class RandomHead:
     """It starts as the prior. The network stays at the prior's mean until `move_mean`."""
 
-    def __init__(self, network: Network, scale: float) -> None:
-        self._network, self.scale = network, scale
+    def __init__(self, network: Network, inputs: Inputs, labels: Any, random: Any, scale: float) -> None:
+        self._network, self._inputs, self._labels, self._random, self.scale = network, inputs, labels, random, scale
         calls = Counter(network.called)
         holders = Counter(weights for layer in network.model.modules() for weights in layer.parameters(recurse=False))
         # The noise stands for a draw only where the weights are used once.
@@ -66,13 +60,13 @@ class RandomHead:
         pairs = ((weights.shift.cpu().double(), 2 * weights.log_spread.cpu().double()) for weights in self._all)
         return sum((shift.square() + ratio.expm1() - ratio).sum() for shift, ratio in pairs) / 2
 
-    def fit(self, task: Task, extra_kl: float, steps: int, delta: float) -> RandomHead:
-        rows = len(task.inputs)
+    def fit(self, extra_kl: float, steps: int, delta: float) -> RandomHead:
+        rows = len(self._inputs)
 
         def bound() -> Any:
             """It has the bound's gradient, but for a factor, with a smoothed error."""
-            batch = torch.randperm(rows, generator=task.random)[:BATCH_ROWS]
-            logits, labels = self._logits(task.inputs[batch], task.random), task.labels[batch, None]
+            batch = torch.randperm(rows, generator=self._random)[:BATCH_ROWS]
+            logits, labels = self._logits(self._inputs[batch]), self._labels[batch, None]
             margins = logits.gather(1, labels) - logits.scatter(1, labels, -math.inf).amax(1, keepdim=True)
             softness = _SOFTNESS * float(margins.detach().std(correction=0)) or 1.0
             risk, kl = (float((margins <= 0).sum()) + 0.5) / (len(batch) + 1), self.kl()
@@ -85,14 +79,14 @@ class RandomHead:
         descend([{"params": parameters, "lr": _RATE}], bound, steps)
         return self
 
-    def errors(self, task: Task, passes: int) -> Array:
+    def errors(self, passes: int) -> Array:
         """Each row's mean error over `passes` draws that no other row shares."""
         totals = []
         with torch.no_grad():
-            for batch in torch.arange(len(task.inputs)).split(BATCH_ROWS):
-                inputs, labels = task.inputs[batch], task.labels[batch]
+            for batch in torch.arange(len(self._inputs)).split(BATCH_ROWS):
+                inputs, labels = self._inputs[batch], self._labels[batch]
                 moments: list[Any] = []
-                draws = (self._logits(inputs, task.random, moments).argmax(1) != labels for _ in range(passes))
+                draws = (self._logits(inputs, moments).argmax(1) != labels for _ in range(passes))
                 totals.append(sum(draws, torch.zeros(len(batch), dtype=torch.float64)))
         errors: Array = (torch.cat(totals) / passes).numpy()
         return errors
@@ -107,7 +101,7 @@ class RandomHead:
                     deviations[f"{name}.{key}".lstrip(".")] = weights.deviation().cpu()
         return deviations
 
-    def _logits(self, inputs: Inputs, random: Any, first_moments: list[Any] | None = None) -> Any:
+    def _logits(self, inputs: Inputs, first_moments: list[Any] | None = None) -> Any:
         """`first_moments` keeps the first random layer's, which all draws for these inputs share."""
         entered: list[Any] = []
 
@@ -121,7 +115,7 @@ class RandomHead:
                 moments.append(_linear(rows, *(part.unit * part.shift for part in weights)))
                 variance = _linear(rows.square(), *(part.deviation().square() for part in weights))
                 moments.append(variance.clamp(min=1e-30).sqrt())
-            return output + moments[0] + moments[1] * torch.randn(output.shape, generator=random).to(output)
+            return output + moments[0] + moments[1] * torch.randn(output.shape, generator=self._random).to(output)
 
         with ExitStack() as hooks:
             for name, layer in self.layers.items():

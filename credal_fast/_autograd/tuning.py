@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from credal_fast._autograd.function import torch
-from credal_fast._autograd.networks import Inputs, Network, as_logits, descend, require_finite
-from credal_fast._backends.progress import Progress
+from credal_fast._autograd.networks import Inputs, Network, as_logits, require_finite
 
 # The first is the base of batch and instance normalisation.
 _NORMS = (torch.nn.modules.batchnorm._NormBase, torch.nn.LayerNorm, torch.nn.GroupNorm, torch.nn.RMSNorm)
@@ -62,29 +61,16 @@ class Classifier:
             require_finite(outputs, "model", name)
         return reading
 
-    def tune(
-        self,
-        inputs: Inputs,
-        objective: Callable[[Reading], Any],
-        steps: int,
-        rate: float,
-        random: Any,
-        progress: Progress,
-    ) -> None:
-        """Minimise the objective over the scales and offsets."""
+    @contextmanager
+    def tuning(self) -> Iterator[None]:
+        """Only the scales and offsets get gradients."""
         model = self.network.model
         learned = [parameter.requires_grad for parameter in model.parameters()]
         model.requires_grad_(False)
-        group = {"params": [parameter.requires_grad_() for parameter in self.parameters], "lr": rate}
-
-        def of_batch() -> Any:
-            loss = objective(self(inputs[torch.randperm(len(inputs), generator=random)[: self._batch_size]]))
-            if not loss.requires_grad:
-                raise ValueError("no normalisation layer comes before the model's head, so there is nothing to adapt")
-            return loss
-
+        for parameter in self.parameters:
+            parameter.requires_grad_()
         with self._new_statistics():
-            descend([group], of_batch, steps, progress)
+            yield
         for parameter, flag in zip(model.parameters(), learned, strict=True):
             parameter.requires_grad_(flag)
 

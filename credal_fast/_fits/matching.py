@@ -55,14 +55,6 @@ class Matching(NamedTuple):
     """Whether the sums come from landmarks. `distance` is then rounded up by two standard errors."""
 
 
-class _Problem(NamedTuple):
-    """D(w)² = w'Kw - 2 w'cross + target_mean."""
-
-    multiply: Callable[[Array], Array]
-    cross: Array
-    target_mean: float
-
-
 def match(
     terms: Terms, x: Array, y: Array, job: Job, seed: int, *, final_dtype: np.dtype = FLOAT64, rigorous: bool = True
 ) -> Matching:
@@ -100,10 +92,10 @@ def _exact(terms: Terms, x: Array, y: Array, start: Array | None, job: Job, refi
         return to_host(job.backend.product(terms, x, None, v[:, None], search_jobs.pop(0)))[:, 0]
 
     if start is None:
-        stored = _Problem(host_gram(terms, x, job._replace(report=None)).__matmul__, cross, within_y.biased)
-        weights = _descend(stored, np.full(m, 1 / m), _STORED_PRODUCTS)
+        gram = host_gram(terms, x, job._replace(report=None))
+        weights = _descend(gram.__matmul__, cross, within_y.biased, np.full(m, 1 / m), _STORED_PRODUCTS)
     else:
-        weights = _descend(_Problem(multiply, cross, within_y.biased), start, _EXACT_PRODUCTS) if refines else start
+        weights = _descend(multiply, cross, within_y.biased, start, _EXACT_PRODUCTS) if refines else start
     square = Sums(within(terms, x, weights, final_job), within_y, float(weights @ cross)).biased
     allowance = min(rounding_allowance(job), _SUM_ERROR if job.averaged else math.inf)
     return _better(weights, square + allowance, sums, allowance)
@@ -136,16 +128,17 @@ def _better(weights: Array, square: float, sums: Sums, allowance: float) -> Matc
     return Matching(weights, root(square), sums)
 
 
-def _descend(problem: _Problem, weights: Array, products: int) -> Array:
+def _descend(multiply: Callable[[Array], Array], cross: Array, within_y: float, weights: Array, products: int) -> Array:
     """The best weights seen in at most `products` products, by accelerated projected gradient descent.
 
+    D² = w'Kw - 2 w'cross + within_y, and `multiply` gives K w.
     Each step is one on D² + λ‖w‖², where λ = SPREAD_COST * D / ‖w‖ makes its gradient parallel to the objective's.
     K w is carried along linearly, so that a step takes one product, and it also shows whether the step was too long.
     """
-    image = problem.multiply(weights)
+    image = multiply(weights)
 
     def square(w: Array, kw: Array) -> float:
-        return float(w @ (kw - 2 * problem.cross)) + problem.target_mean
+        return float(w @ (kw - 2 * cross)) + within_y
 
     value = best_value = _objective(square(weights, image), weights)
     best, point, point_image = weights, weights, image
@@ -153,9 +146,9 @@ def _descend(problem: _Problem, weights: Array, products: int) -> Array:
     curvature, momentum, checkpoint = max(1e-3 * len(weights), 1.0), 0, value
     for step in range(1, products):
         penalty = SPREAD_COST * max(root(square(weights, image)), 1e-6) / float(np.linalg.norm(weights))
-        gradient = point_image - problem.cross + penalty * point
+        gradient = point_image - cross + penalty * point
         moved = onto_simplex(point - gradient / (curvature + penalty))
-        moved_image = problem.multiply(moved)
+        moved_image = multiply(moved)
         change = moved - point
         length = float(change @ change)
         if length < 1e-18 / len(weights):

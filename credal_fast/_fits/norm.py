@@ -58,16 +58,12 @@ class LossFit(NamedTuple):
 
     centres: Array
     coefficients: Array
-    raw_norm: float
-    low: float
-    high: float
+    norm: float = SMALLEST_FITTED_NORM
+    low: float = SMALLEST_FITTED_NORM
+    high: float = SMALLEST_FITTED_NORM
     """`norm` at ten times and at a tenth of the chosen penalty."""
-    explained: float
+    explained: float = 0.0
     """The share of the losses' variance that the fit predicts, leaving each row out in turn."""
-
-    @property
-    def norm(self) -> float:
-        return max(self.raw_norm, SMALLEST_FITTED_NORM)
 
     def mean_over(self, terms: Terms, sample: Array, job: Job) -> float:
         """The fitted function's mean, less its intercept."""
@@ -84,17 +80,16 @@ def fit_losses(terms: Terms, x: Array, losses: Array, job: Job) -> LossFit:
     rows = ridge.fit_rows(len(x), 0)
     centres, values = x[rows], losses[rows]
     if values.min() == values.max():
-        return LossFit(centres, np.zeros(len(rows)), 0.0, SMALLEST_FITTED_NORM, SMALLEST_FITTED_NORM, 0.0)
+        return LossFit(centres, np.zeros(len(rows)))
     solver = ridge.Ridge(host_gram(terms, centres, job))
     fits = solver.fits(values)
-    best = min(fits, key=lambda fit: fit.error)
-    chosen = next(fit for fit in fits if _as_good(fit, best))
-    low, high = (
-        max(solver.fit(values, penalty).norm, SMALLEST_FITTED_NORM)
-        for penalty in (10 * chosen.penalty, best.penalty / 10)
-    )
+    best = min(fits, key=lambda penalty: fits[penalty].error)
+    chosen = next(penalty for penalty, fit in fits.items() if _as_good(fit, fits[best]))
+    around = fits[chosen], solver.fit(values, 10 * chosen), solver.fit(values, best / 10)
+    norm, low, high = (max(float(fit.norm), SMALLEST_FITTED_NORM) for fit in around)
     baseline = ridge.constant_error(values)
-    return LossFit(centres, best.coefficients, chosen.norm, low, high, 1 - best.error / baseline if baseline else 0.0)
+    explained = 1 - fits[best].error / baseline if baseline else 0.0
+    return LossFit(centres, fits[best].coefficients, norm, low, high, explained)
 
 
 def _as_good(fit: ridge.RidgeFit, best: ridge.RidgeFit) -> bool:

@@ -6,7 +6,6 @@ because constants are not in these kernels' function spaces: without it a consta
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -21,16 +20,15 @@ from credal_fast._kernels.gram import host_gram
 FIT_ROWS = 1000
 
 # λ is not divided by the number of rows. Four steps make a factor of ten.
-PENALTIES = tuple(10.0 ** (step / 4) for step in range(-12, 17))
+PENALTIES = tuple(10.0 ** (step / 4) for step in range(16, -13, -1))
 
 
 class RidgeFit(NamedTuple):
-    """The function intercept + Σ coefficients_i k(x_i, ·)."""
+    """The function intercept + Σ coefficients_i k(x_i, ·). For several fits at once, each field has a row for each."""
 
-    penalty: float
-    intercept: float
+    intercept: Array
     coefficients: Array
-    norm: float
+    norm: Array
     """The RKHS norm of the function less its intercept."""
     residuals: Array
     """For each row, its value less the prediction of the fit to all other rows."""
@@ -50,18 +48,8 @@ class Ridge:
         self._squares = self._vectors**2
         self._ones = self._vectors.sum(axis=0)
 
-    def fit(self, values: Array, penalty: float) -> RidgeFit:
-        intercept, coefficients, norm, residuals = self.solve(values, penalty)
-        return RidgeFit(penalty, float(intercept), coefficients, float(norm), residuals)
-
-    def fits(self, values: Array, penalties: Sequence[float] = PENALTIES) -> list[RidgeFit]:
-        """From the largest penalty down."""
-        ordered = sorted(penalties, reverse=True)
-        parts = zip(ordered, *self.solve(values, np.array(ordered)[:, None]), strict=True)
-        return [RidgeFit(penalty, float(c), a, float(norm), residuals) for penalty, c, a, norm, residuals in parts]
-
-    def solve(self, values: Array, penalty: float | Array) -> tuple[Array, Array, Array, Array]:
-        """A `RidgeFit`'s intercept, coefficients, norm and residuals, or rows of them for rows of either argument."""
+    def fit(self, values: Array, penalty: float | Array) -> RidgeFit:
+        """Either argument may have a row for each of several fits."""
         inverse = 1 / (self._eigenvalues + penalty)
         mean = values.mean(axis=-1)
         rotated, solved_ones = (values - mean[..., None]) @ self._vectors, inverse * self._ones
@@ -71,11 +59,12 @@ class Ridge:
         coefficients = solved @ self._vectors.T
         # The leave-one-out residual is a_i / (G_ii - (G1)_i² / 1'G1).
         leverage = inverse @ self._squares.T - (solved_ones @ self._vectors.T) ** 2 / total[..., None]
-        return mean + offset, coefficients, np.sqrt(solved**2 @ self._eigenvalues), coefficients / leverage
+        return RidgeFit(mean + offset, coefficients, np.sqrt(solved**2 @ self._eigenvalues), coefficients / leverage)
 
-    def best_fit(self, values: Array, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
-        """The fit with the least leave-one-out error; of equals, the one with the largest penalty."""
-        return min(self.fits(values, penalties), key=lambda fit: fit.error)
+    def fits(self, values: Array) -> dict[float, RidgeFit]:
+        """For each of the `PENALTIES`, from the largest down."""
+        together = self.fit(values, np.array(PENALTIES)[:, None])
+        return dict(zip(PENALTIES, map(RidgeFit, *together), strict=True))
 
 
 def _decomposed(gram: Array) -> tuple[Array, Array]:
@@ -90,9 +79,9 @@ def _decomposed(gram: Array) -> tuple[Array, Array]:
     return future.result()
 
 
-def leave_one_out(terms: Terms, x: Array, values: Array, job: Job, penalties: Sequence[float] = PENALTIES) -> RidgeFit:
+def leave_one_out(terms: Terms, x: Array, values: Array, job: Job) -> RidgeFit:
     """The best fit of `values` on all rows of x, which `fit_rows` keeps few. Compare kernels by its `error`."""
-    return Ridge(host_gram(terms, x, job)).best_fit(values, penalties)
+    return min(Ridge(host_gram(terms, x, job)).fits(values).values(), key=lambda fit: fit.error)
 
 
 def constant_error(values: Array) -> float:

@@ -71,27 +71,25 @@ def as_losses(value: Any, rows: int, loss_range: LossRange, kl: float | None = N
     kl = None if kl is None else scalars.non_negative(kl, "kl")
     array = to_host(as_float_array(computed(value), name))
     if array.ndim != 2 or array.shape == (rows, 1) or array.shape[1] != rows or array.size == 0:
-        return Losses(_rescaled(as_vector(array, name, rows), array.dtype, loss_range, name), kl)
+        return Losses(_rescaled(array, rows, loss_range, name), kl)
     if kl is None:
         raise ValueError(f"{name} has shape {array.shape}, and (draws, rows) is for a posterior: give its kl")
-    total = np.zeros(rows)
-    for index, draw in enumerate(array):
-        label = f"draw {index} of {name}"
-        total += _rescaled(as_vector(draw, label, rows), array.dtype, loss_range, label)
-    return Losses(total / len(array), kl, len(array))
+    total = sum(_rescaled(draw, rows, loss_range, f"draw {index} of {name}") for index, draw in enumerate(array))
+    return Losses(np.asarray(total) / len(array), kl, len(array))
 
 
-def as_partial_losses(value: Any, rows: int, loss_range: LossRange, name: str) -> Losses:
+def as_target_losses(value: Any, rows: int, loss_range: LossRange) -> Losses:
     """The losses of the rows that have one; NaN marks the others."""
-    array = to_host(as_float_array(computed(value), name))
-    values = _rescaled(as_vector(array, name, rows, allow_nan=True), array.dtype, loss_range, name)
+    array = to_host(as_float_array(computed(value), "target_losses"))
+    values = _rescaled(array, rows, loss_range, "target_losses", allow_nan=True)
     known = ~np.isnan(values)
     return Losses(values[known], known=known)
 
 
-def _rescaled(values: Array, given: np.dtype, loss_range: LossRange, name: str) -> Array:
+def _rescaled(array: Array, rows: int, loss_range: LossRange, name: str, *, allow_nan: bool = False) -> Array:
+    values = as_vector(array, name, rows, allow_nan=allow_nan)
     low, high = loss_range
-    if given == FLOAT32:  # losses clipped to the range in float32 may have been rounded past its ends
+    if array.dtype == FLOAT32:  # losses clipped to the range in float32 may have been rounded past its ends
         with np.errstate(over="ignore"):
             low, high = min(low, float(np.float32(low))), max(high, float(np.float32(high)))
     outside = (values < low) | (values > high)

@@ -23,11 +23,12 @@ from credal_fast._risk.certify.methods import METHODS
 from credal_fast._risk.certify.options import (
     KERNEL_SEED,
     CertifyOptions,
+    as_confidence,
     chosen_method,
     compared_rows,
     require_consistent,
 )
-from credal_fast._risk.losses import as_loss_range, as_losses, as_partial_losses
+from credal_fast._risk.losses import as_loss_range, as_losses, as_target_losses
 from credal_fast._risk.norm import as_norm
 from credal_fast._tables.alignment import require_same_order, without_answers
 
@@ -161,16 +162,12 @@ def certify(
         options = options._replace(standardize=scaled)
         m, n = map(len, call.samples)
         require_rows({"source": m, "target": n}, estimator, "hoeffding")
-        vectors = {"losses": (losses, "source"), "target_losses": (target_losses, "target")}
-        if isinstance(confidence, (tuple, list)) and len(confidence) == 2:
-            vectors |= {"confidence[0]": (confidence[0], "source"), "confidence[1]": (confidence[1], "target")}
-        for name, (values, side) in vectors.items():
-            require_same_order(values, name, samples[side], side)
+        require_same_order(losses, "losses", samples["source"], "source")
+        require_same_order(target_losses, "target_losses", samples["target"], "target")
         observed = as_losses(losses, m, options.loss_range, kl)
-        labelled = None
-        if target_losses is not None:
-            labelled = as_partial_losses(target_losses, n, options.loss_range, "target_losses")
-        space = compared_rows(options, call, confidence)
+        labelled = None if target_losses is None else as_target_losses(target_losses, n, options.loss_range)
+        pair = None if confidence is None else as_confidence(confidence, samples, (m, n))
+        space = compared_rows(options, call, pair)
         shift_job, norm_job = call.job.split(0.9, 0.1)
         bound = METHODS[used](space, observed, options, shift_job)
         return conclude(bound, space, observed, labelled, options, norm_job)

@@ -20,6 +20,7 @@ from credal_fast._kernels.holdout import Holdout, hold_out, standardized
 from credal_fast._messages import Message
 from credal_fast._mmd.bracket import require_bounded
 from credal_fast._risk.losses import LossRange
+from credal_fast._tables.alignment import require_same_order
 from credal_fast._tables.samples import Columns
 from credal_fast._tables.scaling import Scaling, differ_by_rounding
 
@@ -98,9 +99,8 @@ def chosen_method(method: str, estimator: str, has_kl: bool, adapted: bool, on_d
     return "ball" if method == "auto" else method
 
 
-def compared_rows(options: CertifyOptions, call: Call, confidence: Any) -> ComparedRows:
+def compared_rows(options: CertifyOptions, call: Call, confidence: list[Array] | None) -> ComparedRows:
     (x, y), columns, job = call.samples, call.columns, call.job._replace(report=None)
-    pair = None if confidence is None else _as_confidence(confidence, len(x), len(y))
     if options.method == "reweighted":
         kernel = standardized(options.kernel, x, columns, options.standardize)
         holdout = Holdout(fit_kernel(kernel, [x], columns, job), len(x), np.arange(0))
@@ -108,12 +108,12 @@ def compared_rows(options: CertifyOptions, call: Call, confidence: Any) -> Compa
         holdout = hold_out(
             options.kernel, x, columns, job, seed=KERNEL_SEED, standardize=options.standardize, name="source"
         )
-    unscaled = _moved_constants(x, y, describe(holdout.kernel, columns), columns) if options.standardize else ()
-    if pair is not None:
-        describe(holdout.kernel, columns)  # its columns must lie among the features
+    on_features = describe(holdout.kernel, columns)  # which refuses a kernel whose columns are not among them
+    unscaled = _moved_constants(x, y, on_features, columns) if options.standardize else ()
+    if confidence is not None:
         features = holdout.kernel._replace(columns=holdout.kernel.columns or range(columns.width))
         holdout = holdout._replace(kernel=Mixture([features, Gaussian(CONFIDENCE_SIGMA, columns=[columns.width])]))
-        x, y = _with_column(x, pair[0]), _with_column(y, pair[1])
+        x, y = _with_column(x, confidence[0]), _with_column(y, confidence[1])
         columns = columns.with_number()
     return ComparedRows(holdout, describe(holdout.kernel, columns), x, y, call.columns.names, unscaled)
 
@@ -132,11 +132,13 @@ def _moved_constants(x: Array, y: Array, terms: Terms, columns: Columns) -> tupl
     return tuple(columns.name(owners[i]) for i in numbers if i in moved and i in seen)
 
 
-def _as_confidence(confidence: Any, m: int, n: int) -> tuple[Array, Array]:
+def as_confidence(confidence: Any, samples: dict[str, Any], rows: tuple[int, int]) -> list[Array]:
     if (not isinstance(confidence, (tuple, list)) and getattr(confidence, "ndim", 0) != 2) or len(confidence) != 2:
         raise TypeError("confidence must be a pair of arrays: the model's confidence on source and on target rows")
-    pair = as_vector(confidence[0], "confidence[0]", m), as_vector(confidence[1], "confidence[1]", n)
-    for index, values in enumerate(pair):
+    pair = []
+    for index, (side, sample) in enumerate(samples.items()):
+        require_same_order(confidence[index], f"confidence[{index}]", sample, side)
+        pair.append(values := as_vector(confidence[index], f"confidence[{index}]", rows[index]))
         outside = np.abs(values - 0.5) > 0.5 + 1e-6  # a float32 softmax may round just past 1
         if outside.any():
             row = int(outside.argmax())

@@ -115,7 +115,8 @@ def test_source_data_cannot_bound_the_norm():
     losses = 1.0 * (rng.random(1000) < 0.05 + 0.9 * bump(x, centre))
     mmd, risk = gaussian_mmd((np.zeros(2), 1), (centre, 0.1)), 0.05 + 0.9 * mean_kernel(centre, 0, centre, 0.1)
     assert risk == pytest.approx(0.868, abs=5e-4)
-    assert losses.mean() + Ridge(oracle.gram(UNIT, x)).best_fit(losses).norm * mmd < 0.2
+    best = min(Ridge(oracle.gram(UNIT, x)).fits(losses).values(), key=lambda fit: fit.error)
+    assert losses.mean() + best.norm * mmd < 0.2
     assert cf.CredalSet.from_target(x, y, kernel=UNIT).risk_interval(losses).status == "estimated"
     assert cf.CredalSet(x, mmd, kernel=UNIT).risk_interval(losses, rkhs_norm=0.9).upper > risk
 
