@@ -16,10 +16,9 @@ from credal_fast._backends.progress import Progress
 from credal_fast._call import Call
 from credal_fast._messages import Message
 from credal_fast._report import history, periods
-from credal_fast._report.frames import Names, as_names, read_frames
-from credal_fast._report.labels import model_task, read_labels
+from credal_fast._report.given import Given, Names, as_names, model_task, read_frames, read_labels
 from credal_fast._report.result import DriftReport
-from credal_fast._report.run import Run
+from credal_fast._report.run import run
 from credal_fast._warnings import collected
 
 
@@ -126,6 +125,6 @@ def report(
         )
         moment = periods.read_now(now, times)
         times = times and periods.without_strays(times, moment)
+        given = Given(known, log, names, task, found, known_times, times, moment)
         with history.opened(state) as past:
-            run = Run(known, log, names, task, found, known_times, times, length, moment, past, job, alpha, seed)
-            return run.report(notes)
+            return run(given, length, past, job, notes, alpha=alpha, seed=seed)

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from credal_fast._report.changes import Change, Shares
-from credal_fast._report.onset import find_onset
 from credal_fast._report.record import ColumnVerdict, Finding, MetricValue, Record
-from credal_fast._report.verdict import Status, ranked, status_of
+from credal_fast._report.verdict import Status, find_onset, ranked, status_of
 from credal_fast._results import Result
 
 _PICTURED_COLUMNS = 12
@@ -74,14 +73,13 @@ def tables(
     lines, columns, segments, metrics = [], [], [], []
     model = next((record.metrics for record in records if record.metrics), [])
     for record in records:
-        moved = [f for f in sorted(record.findings, key=lambda f: -f.harm) if f.kind == "drift" and f.segment is None]
         blank = [MetricValue(None, None, m.metric, m.reference, *[math.nan] * 4, 0) for m in model if m.segment is None]  # type: ignore[call-arg,arg-type]
         values = record.metrics or blank
         lines.append(
             {
                 **{name: getattr(record, name) for name in ("start", "rows", "mmd", "pvalue")},
-                "drift": bool(moved),
-                "columns": [finding.subject for finding in moved if finding.subject is not None],
+                "drift": any(finding.kind == "drift" and finding.segment is None for finding in record.findings),
+                "columns": list(record.moved),
                 "metrics": {
                     m.metric: {key: getattr(m, key) for key in _METRIC_VALUES} for m in values if m.segment is None
                 },

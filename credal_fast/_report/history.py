@@ -53,14 +53,14 @@ class History:
             connection.execute(f"PRAGMA application_id = {_APPLICATION}")
             connection.execute(f"PRAGMA user_version = {_FORMAT}")
         check_format(version, _FORMAT, path)
-        self.settings = {name: self._parsed(value) for name, value in connection.execute("SELECT * FROM settings")}
-        self.records = []
-        for text, checksum in connection.execute("SELECT record, checksum FROM records ORDER BY number"):
-            if _checksum(str(text)) != checksum:
-                raise self._damaged()
-            self.records.append(_record(json.loads(text)))
-        if self.settings.pop("records", 0) != len(self.records):
+        rows = connection.execute("SELECT record, checksum FROM records ORDER BY number").fetchall()
+        try:
+            self.settings = {name: json.loads(value) for name, value in connection.execute("SELECT * FROM settings")}
+        except (ValueError, TypeError):
+            raise self._damaged() from None
+        if self.settings.pop("records", 0) != len(rows) or any(_checksum(str(text)) != stored for text, stored in rows):
             raise self._damaged()
+        self.records = [_record(json.loads(text)) for text, _ in rows]
 
     def require(self, settings: Mapping[str, Any]) -> None:
         """Refuses settings other than those of the first run, which it stores."""
@@ -77,18 +77,15 @@ class History:
 
     def save(self, changed: Sequence[Record], count: int, findings: pd.DataFrame) -> None:
         """`count` and `findings` are those of the whole history."""
-        texts = [
-            json.dumps(vars(r) | {"raised": [*r.raised.items()]}, default=plain, separators=(",", ":")) for r in changed
-        ]
-        self._insert("records", [(r.number, text, _checksum(text)) for r, text in zip(changed, texts, strict=True)])
+        for record in changed:
+            raised = record.raised | {f.key: max(f.harm, record.raised.get(f.key, 0)) for f in record.findings}
+            text = json.dumps(vars(record) | {"raised": [*raised.items()]}, default=plain, separators=(",", ":"))
+            summary = record.rows, record.labelled, record.closed, record.mmd, record.pvalue, record.decision
+            self._insert("records", [(record.number, text, _checksum(text))])
+            self._insert("periods", [(record.number, record.start, *summary)])
+            self._connection.execute("DELETE FROM metrics WHERE period = ?", [record.number])
+            self._insert("metrics", [(record.number, record.start, *value) for value in record.metrics])
         self._insert("settings", [("records", str(count))])
-        self._insert(
-            "periods", [(r.number, r.start, r.rows, r.labelled, r.closed, r.mmd, r.pvalue, r.decision) for r in changed]
-        )
-        self._connection.executemany("DELETE FROM metrics WHERE period = ?", [(record.number,) for record in changed])
-        self._insert(
-            "metrics", [(record.number, record.start, *value) for record in changed for value in record.metrics]
-        )
         self._connection.execute("DELETE FROM findings")
         names = ["start", "kind", "subject", "by", "segment", "text", "state", "harm", "advice"]
         self._insert("findings", findings[names].itertuples(index=False))
@@ -98,12 +95,6 @@ class History:
             self._connection.executemany(
                 f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(cells[0]))})", cells
             )
-
-    def _parsed(self, text: Any) -> Any:
-        try:
-            return json.loads(text)
-        except (ValueError, TypeError):
-            raise self._damaged() from None
 
     def _damaged(self) -> ValueError:
         return ValueError(f"{self._path} is damaged; restore it from a copy, or start another history")
@@ -133,11 +124,10 @@ def _patiently(connection: sqlite3.Connection, statement: str) -> None:
     while True:
         try:
             connection.execute(statement)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-        else:
             return
+        except sqlite3.OperationalError as error:  # it has no code before Python 3.11
+            if str(error) != "database is locked" or time.monotonic() > deadline:
+                raise
 
 
 def _checksum(text: str) -> str:

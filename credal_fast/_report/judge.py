@@ -14,24 +14,24 @@ from credal_fast._arrays.convert import Array
 from credal_fast._backends.protocol import Job
 from credal_fast._messages import Message, listing, quoted
 from credal_fast._report.checks.data import DataCheck
-from credal_fast._report.checks.drift import Drift, DriftCheck
-from credal_fast._report.checks.estimates import Estimator, corrected
+from credal_fast._report.checks.drift import DriftCheck
+from credal_fast._report.checks.estimates import Estimator
 from credal_fast._report.checks.outputs import OutputCheck, score_quantiles
 from credal_fast._report.checks.quality import QualityCheck
-from credal_fast._report.labels import Labels
-from credal_fast._report.log import Column, Log
+from credal_fast._report.log import Log
 from credal_fast._report.periods import Calendar, Period
 from credal_fast._report.pool import Pool
-from credal_fast._report.record import Finding, Record, SegmentVerdict
+from credal_fast._report.record import Record, SegmentVerdict
 from credal_fast._report.seasons import Seasons, whole_periods
 from credal_fast._report.why import Explainer
+from credal_fast._tables.mending import Column
 from credal_fast._warnings import warn
 
 # How the checks that apply share a period's level.
 _SHARES = {"drift": 4.0, "outputs": 1.5, "quality": 2.0, "data": 0.5, "segments": 2.0}
 # Periods that are not dates are budgeted as weeks.
 _UNDATED_PERIODS, _UNDATED_LOOKS = 52, 7
-_PERIOD_ROWS, _UNDIVIDED_ROWS, _KNOWN_ROWS = 2000, 10_000, 500
+_PERIOD_ROWS, _UNDIVIDED_ROWS = 2000, 10_000
 _MOST_SEGMENTS, _LEAST_SEGMENT_ROWS = 20, 20
 _RELIABLE_PERIODS = 8
 _UNUSUAL_ROWS, _SEARCHED_ROWS, _SEARCHED_PERIODS = 25, 16_000, 8
@@ -47,42 +47,26 @@ class Segment(NamedTuple):
 
 
 class Judge:
-    """`times` has one for each row of the log, or is None. `is_lone` is for one comparison, never repeated."""
+    """`known` are the reference's periods. `is_lone` is for one comparison, never repeated."""
 
     def __init__(
-        self,
-        log: Log,
-        labels: Labels | None,
-        calendar: Calendar,
-        reference_periods: Sequence[Period],
-        times: Array | None,
-        job: Job,
-        *,
-        alpha: float,
-        seed: int,
-        is_lone: bool,
+        self, log: Log, calendar: Calendar, known: Sequence[Period], job: Job, *, alpha: float, seed: int, is_lone: bool
     ) -> None:
         self._log, self._calendar, self._alpha, self._is_lone = log, calendar, alpha, is_lone
         is_divided = calendar.every is not None or calendar.by_value
         self.pool = Pool(log, _PERIOD_ROWS if is_divided else _UNDIVIDED_ROWS, seed, job)
-        is_timed = times is not None and not pd.isna(times[: log.border]).all()
-        order = np.argsort(times[: log.border], kind="stable") if times is not None else np.arange(log.border)
-        is_ordered = (is_timed and times is not None and len(pd.unique(times[order])) > 1) or not _is_sorted(log)
-        self.seasons = Seasons(order, is_ordered, whole_periods(reference_periods))
-        self.drift = DriftCheck(log, self.pool, self.seasons)
-        self._outputs = OutputCheck(log, self.pool, self.seasons, self.drift)
-        self._data = DataCheck(log, labels, order, times)
-        self._explainer = Explainer(log, self.pool, self.drift.tallies)
-        self._quality = None
+        is_timed = log.times is not None and len(pd.unique(log.times[: log.border])) > 1
+        self.seasons = Seasons(log.order, is_timed or not _is_sorted(log), whole_periods(known))
+        self.drift = DriftCheck(self.pool, self.seasons, alpha)
+        self.has_seasons = self.drift.has_seasons()
+        self._outputs, self._data = OutputCheck(self.drift), DataCheck(log)
+        self._explainer = Explainer(self.pool, self.drift.tallies)
         if log.task is not None:
-            self._has_label = log.task.known(log.truth)
-            self._labelled = order[self._has_label[order]]
-            self._estimator = Estimator(log, self.pool, np.sort(self._labelled))
-            self._quality = QualityCheck(log, self.seasons.within(self._has_label))
+            self._estimator = Estimator(self.pool, log.task, alpha, self.has_seasons)
+            self._quality = QualityCheck(log, self.seasons, self._explainer, log.task.limits)
         applies = {"outputs": log.outputs, "quality": log.task, "segments": log.segmenting}
         shares = {check: share for check, share in _SHARES.items() if applies.get(check, True)}
         self._shares = {check: share / sum(shares.values()) for check, share in shares.items()}
-        self.has_seasons = self.drift.has_seasons()
         if self.has_seasons and 0 < len(self.seasons.periods) < _RELIABLE_PERIODS:
             template = (
                 "the reference's periods differ from one another, and {count} are too few to show by how much; a "
@@ -107,99 +91,61 @@ class Judge:
 
     def judge(self, period: Period, record: Record, earlier: Sequence[Record]) -> None:
         """Fills in the record, but for its volume. The period has rows."""
-        log, alpha, weights = self._log, self._alpha, self._explainer.weights
-        sample = self.pool.sample(period.rows, self.pool.most)
-        encoded = self.pool.rows(sample)
-        drift = self.drift.judge(period, encoded, self.level(record, "drift"), alpha, weights)
-        moved, outputs = self._outputs.judge(period, self.level(record, "outputs"), alpha, drift.findings)
-        data = self._data.judge(
-            period, record, earlier[-1] if earlier else None, self.level(record, "data") / 4, weights
-        )
-        record.mmd, record.pvalue, record.columns = drift.mmd, drift.pvalue, [*drift.columns, *moved]
-        record.scores, record.findings = score_quantiles(log, period.rows), [*drift.findings, *outputs, *data]
-        scored = period
-        if log.task is not None and self._quality is not None:
-            is_scored = log.task.known(log.answers.predicted[period.rows])
-            scored, usable = period.where(is_scored), log.task.known(log.answers.predicted[sample])
-            guesses = self._guesses(record, sample[usable], encoded[usable], earlier)
-            if len(scored.rows):
-                level = self.level(record, "quality")
-                quality = self._quality.judge(scored, guesses, level, log.task.limits, is_stub=record.is_stub)
-                record.metrics, record.decision = quality.metrics, quality.decision
-                record.findings += self._explainer.explained(
-                    quality.findings, record.findings, self._labelled, scored.rows
-                )
-            # A limit is not kept if it is kept only on the few rows that have outputs.
-            if log.task.limits and is_scored.mean() < 0.9 and record.decision != "exceeds_tolerance":
-                record.decision = "undetermined"
+        weights, previous = self._explainer.weights, earlier[-1] if earlier else None
+        encoded = self.pool.rows(sample := self.pool.sample(period.rows))
+        self.drift.judge(period, record, encoded, self.level(record, "drift"), weights)
+        self._outputs.judge(period, record, self.level(record, "outputs"))
+        record.findings += self._data.judge(period, record, previous, self.level(record, "data") / 4, weights)
+        record.scores = score_quantiles(self._log, period.rows)
+        if self._log.task is not None:
+            guesses = self._estimator.guesses(record, sample, encoded, earlier)
+            self._quality.judge(period, record, guesses, self.level(record, "quality"))
         for segment in self._segments:
-            self._judge_segment(segment, period, scored, record)
-        if log.task is not None and record.labelled == record.rows and not record.has("quality"):
+            self._judge_segment(segment, period.where(segment.is_member[period.rows]), record)
+        if self._log.task is not None and record.labelled == record.rows and not record.has("quality"):
             record.findings = [f._replace(advice="nothing") if f.advice == "audit" else f for f in record.findings]
 
-    def unusual_rows(self, periods: Sequence[Period]) -> tuple[Array, Array, Array]:
-        """Of the latest of these periods: the rows, the position of each one's period, and the distances."""
-        chosen = np.arange(len(periods))[-_SEARCHED_PERIODS:]
-        samples = [self.pool.sample(periods[index].rows, _SEARCHED_ROWS // len(chosen)) for index in chosen]
-        if not samples:
-            return np.empty(0, int), np.empty(0, int), np.empty(0)
-        rows, owners = np.concatenate(samples), np.repeat(chosen, [len(sample) for sample in samples])
-        distances = self.drift.view.strangeness(rows)
+    def unusual_rows(self, periods: Sequence[Period]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Those of the latest of these periods, as `DriftReport.unusual_rows` has them; and their compared cells."""
+        log, periods = self._log, periods[-_SEARCHED_PERIODS:]
+        samples = [self.pool.sample(period.rows, _SEARCHED_ROWS // len(periods)) for period in periods]
+        rows = np.concatenate([np.empty(0, int), *samples])
+        owners = np.repeat(np.arange(len(periods)), [len(sample) for sample in samples])
+        distances = self.drift.view.strangeness(rows) if len(rows) else np.empty(0)
         top = np.argsort(-distances, kind="stable")[:_UNUSUAL_ROWS]
-        return rows[top], owners[top], distances[top]
+        rows, starts = rows[top] - log.border, [periods[owner].start for owner in owners[top]]
+        shown = dict.fromkeys(column.name for column in self.pool.columns if column.name in log.current)
+        cells = log.current.iloc[rows][list(shown)].reset_index(drop=True)
+        cells.attrs = {}
+        return pd.DataFrame({"row": log.positions[rows], "start": starts, "distance": distances[top]}), cells
 
-    def _guesses(
-        self, record: Record, rows: Array, encoded: Array, earlier: Sequence[Record]
-    ) -> dict[str, tuple[float, float, float]]:
-        if not len(rows):
-            return {}
-        if record.labelled == record.rows:  # the estimate only teaches later periods how far it misses
-            record.guesses = self._estimator.points(rows[:_KNOWN_ROWS], encoded[:_KNOWN_ROWS])
-            return {}
-        has_moved = record.has("drift", "outputs")
-        found = self._estimator.assess(
-            rows, encoded, self._alpha, True if has_moved else False if self.has_seasons else None
-        )
-        record.guesses = {name: metric.estimate for name, metric in found.metrics.items()}
-        kinds = [(warning.kind, str(warning)) for warning in found.warnings if isinstance(warning, Message)]
-        applies = {"drift_without_change": record.has("drift"), "parts_disagree": has_moved}
-        record.warnings = [pair for pair in kinds if applies.get(pair[0], True)]
-        return {name: corrected(name, (m.estimate, m.lower, m.upper), earlier) for name, m in found.metrics.items()}
-
-    def _judge_segment(self, segment: Segment, period: Period, scored: Period, record: Record) -> None:
-        part, scored = (whole.where(segment.is_member[whole.rows]) for whole in (period, scored))
-        level, findings = self.level(record, "segments") / len(self._segments), list[Finding]()
-        if len(part.rows) >= 2:
-            encoded = self.pool.rows(self.pool.sample(part.rows, self.pool.most))
-            drift: Drift = segment.drift.judge(part, encoded, level * 0.5, self._alpha, self._explainer.weights)
-            findings += drift.findings
-            findings += segment.outputs.judge(part, level * 0.15, self._alpha, drift.findings)[1]
-            named = tuple(f.subject for f in sorted(drift.findings, key=lambda f: -f.harm) if f.subject is not None)
-            record.segments.append(
-                SegmentVerdict(segment.by, segment.name, len(part.rows), drift.mmd, drift.pvalue, named)
-            )
-        if segment.quality is not None and len(scored.rows):
-            quality = segment.quality.judge(scored, {}, level * 0.35, {})
-            known = self._labelled[segment.is_member[self._labelled]]
-            findings += self._explainer.explained(quality.findings, findings, known, scored.rows)
-            record.metrics += [value._replace(by=segment.by, segment=segment.name) for value in quality.metrics]
-        where, share = f"Where {segment.by} is {quoted(segment.name)}:", len(part.rows) / len(period.rows)
-        for finding in findings:
+    def _judge_segment(self, segment: Segment, part: Period, whole: Record) -> None:
+        """The checks fill in a record of the segment's rows alone, which is then added to that of the `whole`."""
+        by, name, record = segment.by, segment.name, Record(whole.number, whole.start, whole.last, len(part.rows))
+        level = self.level(whole, "segments") / len(self._segments)
+        if record.rows >= 2:
+            encoded = self.pool.rows(self.pool.sample(part.rows))
+            segment.drift.judge(part, record, encoded, level * 0.5, self._explainer.weights)
+            whole.segments.append(SegmentVerdict(by, name, record.rows, record.mmd, record.pvalue, record.moved))
+            segment.outputs.judge(part, record, level * 0.15)
+        if segment.quality is not None:
+            segment.quality.judge(part, record, {}, level * 0.35)
+        whole.metrics += [value._replace(by=by, segment=name) for value in record.metrics]
+        share = record.rows / whole.rows
+        for finding in record.findings:
             harm = finding.harm - 5 + share if finding.kind == "quality" else finding.harm * share * 0.5
-            text = f"{where} {finding.text[0].lower()}{finding.text[1:]}"
-            record.findings.append(finding._replace(text=text, harm=harm, by=segment.by, segment=segment.name))
+            text = f"Where {by} is {quoted(name)}: {finding.text[0].lower()}{finding.text[1:]}"
+            whole.findings.append(finding._replace(text=text, harm=harm, by=by, segment=name))
 
     @cached_property
     def _segments(self) -> list[Segment]:
         log, found = self._log, []
         for column in log.segmenting:
             for name, is_member in _largest_levels(column, log.border):
-                seasons = self.seasons.within(is_member)
-                drift, quality = DriftCheck(log, self.pool, seasons), None
-                if log.task is not None and is_member[self._labelled].sum() >= _LEAST_SEGMENT_ROWS:
-                    quality = QualityCheck(log, seasons.within(self._has_label))
-                outputs = OutputCheck(log, self.pool, seasons, drift)
-                found.append(Segment(column.name, name, is_member, drift, outputs, quality))
+                drift, quality = DriftCheck(self.pool, self.seasons.within(is_member), self._alpha), None
+                if log.task is not None and is_member[self._estimator.labelled].sum() >= _LEAST_SEGMENT_ROWS:
+                    quality = QualityCheck(log, drift.seasons, self._explainer, {})
+                found.append(Segment(column.name, name, is_member, drift, OutputCheck(drift), quality))
         return found
 
 

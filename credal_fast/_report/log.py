@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,70 +14,65 @@ from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._arrays.spans import spans
 from credal_fast._assess.task import ModelTask, Outputs
 from credal_fast._messages import Argument, Message, listing, quoted
-from credal_fast._report.frames import Names, as_names
-from credal_fast._report.labels import Labels, probabilities_of
+from credal_fast._report.given import Given, as_names, probabilities_of
 from credal_fast._tables.features import FEATURES, Kept, roles_of
-from credal_fast._tables.frames import Cells, Frame, read_numbers, shared_levels
-from credal_fast._tables.mending import mended
+from credal_fast._tables.frames import Frame
+from credal_fast._tables.mending import Column, as_categories, mended
 from credal_fast._warnings import warn
 
 _CELLS_AT_ONCE = 3_000_000
 
 
-class Column(NamedTuple):
-    name: Hashable
-    kind: Literal["number", "vector", "category"]
-    values: Array
-    """For each row of the log a number or a vector, with NaN for a gap; or a position in `levels`, with -1 for one."""
-    levels: Sequence[str] = ()
-
-    def is_gap(self, rows: Array) -> Array:
-        values = self.values[rows]
-        return np.asarray(
-            values < 0 if self.kind == "category" else np.isnan(values.reshape(len(rows), -1)).any(axis=1)
-        )
-
-
 class Log:
     """Holds the current rows at `positions` only, as the others are not to be judged.
 
-    `unread` has, for each column with any, which of all the log's rows hold a cell that could not be read. With a task,
-    `truth` and `answers` have the label and the model's outputs for each row.
+    `unread` has, for each column with any, which of these hold a cell that could not be read. `times` has an instant or
+    a gap for each row of the log, and `order` the reference's rows by time. With a task, `truth` and `answers` have
+    the label and the model's outputs for each row.
     """
 
-    def __init__(
-        self,
-        reference: pd.DataFrame,
-        current: pd.DataFrame,
-        positions: Array,
-        names: Names,
-        task: ModelTask | None,
-        labels: Labels | None,
-    ) -> None:
-        self.reference, self.positions, self.names, self.task = reference, positions, names, task
-        self.border = len(reference)
-        compared, self.ignored = _compared(reference, current, names)
-        watched = [name for name in names.outputs if name in reference.columns]
-        # The door needs a row to work on. No period has this one.
-        self.current = reference.iloc[:1] if not len(positions) else _taken(current, positions)
+    def __init__(self, given: Given, positions: Array) -> None:
+        reference, current, names, task, labels = given[:5]
+        self.reference, self.positions, self.names, self.task, self.labels = reference, positions, names, task, labels
+        compared, self.ignored = _compared(given)
+        self.current = current if len(positions) == len(current) else current.iloc[positions]
+        if not len(positions):  # the door needs a row to work on; no period has this one
+            self.current = reference.iloc[:1]
+        self.border, self.rows = len(reference), len(reference) + len(self.current)
+        self.times = _instants(given, positions)
+        self.order = np.argsort(
+            np.zeros(self.border) if self.times is None else self.times[: self.border], kind="stable"
+        )
 
-        self.absent, self.unread, self.features = list[Hashable](), dict[Hashable, Array](), list[Column]()
+        watched = reference[[name for name in names.outputs if name in reference]]
+        expected = [*compared, *watched.columns, *as_names(names.id)]
+        self.absent = [name for name in expected if name in reference and name not in self.current]
+        self.unread, self.features = dict[Hashable, Array](), list[Column]()
         for span in spans(len(compared), max(_CELLS_AT_ONCE // self.rows, 1)):
-            self.features += self._read(reference[compared[span]])[0]
-        known = reference[watched]
+            self.features += self._read(reference[compared[span]])
         if task is not None and task.classes is not None and names.prediction is not None:
-            known = known.astype({names.prediction: "category"})
-        columns, answers = self._read(known) if watched else ([], known)
-        self.outputs = [part for column in columns for part in _parts(column)]
-        self.absent += [name for name in as_names(names.id) if name in reference and name not in current]
-        self.segmenting = [self._as_categories(name) for name in names.by]
+            watched = watched.astype({names.prediction: "category"})
+        outputs = self._read(watched) if watched.shape[1] else []
+        self.outputs = [part for column in outputs for part in _parts(column)]
+        sides = [Frame(side.reindex(columns=names.by), "the log") for side in (reference, self.current)]
+        self.segmenting = [as_categories(name, *(side.cells(at) for side in sides)) for at, name in enumerate(names.by)]
         self._find_unread_outputs()
         if task is not None and labels is not None:
+            answers = pd.DataFrame({column.name: column.for_frame(slice(self.border, None)) for column in outputs})
             self._read_model(task, answers, labels.truth[positions] if len(positions) else None)
 
-    @property
-    def rows(self) -> int:
-        return self.border + len(self.current)
+    def readable(self, name: Hashable, rows: Array) -> Array:
+        """Which of these current rows have a cell that could be read. The others are a finding of their own."""
+        if name in self.unread:
+            return np.asarray(~self.unread[name][rows - self.border])
+        return np.full(len(rows), name not in self.absent)
+
+    def digest(self) -> str:
+        """Of the reference, whatever the order of its rows or columns."""
+        hashes = self.hashes[: self.border]
+        for values in (self.truth if self.task else None, self.times):
+            hashes = hashes if values is None else mixed(hashes) + mixed(number_bits(values[: self.border]))
+        return f"{mixed(hashes).sum():x}"
 
     @cached_property
     def hashes(self) -> Array:
@@ -93,39 +88,27 @@ class Log:
             total += mixed(bits ^ text_hashes([str(column.name)]))
         return total
 
-    def _read(self, known: pd.DataFrame) -> tuple[list[Column], pd.DataFrame]:
-        """These columns of the reference with the log's, and the log's as they were mended."""
-        known.attrs = {"features": list(known.columns)}
-        repaired = mended(known, self.current[[name for name in known.columns if name in self.current.columns]])
-        self.absent += repaired.absent
-        self.unread |= {name: self._padded(mask) for name, mask in repaired.unread.items()}
-        sides = Frame(known, "reference"), Frame(repaired.frame[list(known.columns)], "current")
-        return [
-            _column(name, *(side.cells(at) for side in sides)) for at, name in enumerate(known.columns)
-        ], repaired.frame
-
-    def _padded(self, mask: Array) -> Array:
-        return np.concatenate([np.zeros(self.border, bool), mask])
-
-    def _as_categories(self, name: Hashable) -> Column:
-        sides = self.reference[[name]], self.current.reindex(columns=[name])
-        return _categories(name, *(Frame(side, "the log").cells(0) for side in sides))
+    def _read(self, known: pd.DataFrame) -> list[Column]:
+        found = list(mended(known, self.current))
+        for column, unread in found:
+            self._add_unread(column.name, unread)
+        return [column for column, _ in found]
 
     def _add_unread(self, name: Hashable, mask: Array) -> None:
-        if name not in self.absent and mask[self.border :].any():
-            self.unread[name] = self.unread.get(name, False) | self._padded(mask[self.border :])
+        if name not in self.absent and mask.any():
+            self.unread[name] = self.unread.get(name, False) | mask
 
     def _find_unread_outputs(self) -> None:
         """An id or output is bad if it is missing, or is no probability, unless the reference has such values too."""
         if (key := self.names.id) in self.reference and key in self.current and self.reference[key].notna().all():
-            self._add_unread(key, self._padded(self.current[key].isna().to_numpy()))
+            self._add_unread(key, self.current[key].isna().to_numpy())
         for column in self.outputs:
             tests = [column.is_gap(np.arange(self.rows))]
             if column.name in self.names.probability and column.kind == "number":
                 tests.append(np.abs(column.values - 0.5) > 0.5 + 1e-6)
             for is_bad in tests:
                 if not is_bad[: self.border].any():
-                    self._add_unread(column.name, is_bad)
+                    self._add_unread(column.name, is_bad[self.border :])
 
     def _read_model(self, task: ModelTask, current: pd.DataFrame, truth: Array | None) -> None:
         names, labels = self.names, self.reference[self.names.label]
@@ -135,35 +118,35 @@ class Log:
             raise ValueError(Message("unknown_class", text, label=quoted(str(labels[strays].iloc[0]))))
         known = task.truth(labels, "the reference's labels", self.border, partial=True)
         self.truth = np.concatenate([known, known[:1] if truth is None else truth])
-
-        def answers(frame: pd.DataFrame, side: str, partial: bool) -> Outputs:
-            said = None if names.prediction is None else frame[names.prediction]
-            chances = probabilities_of(frame, names)
-            if side == "current" and isinstance(probabilities_of(self.reference[:1], names), np.ndarray):
-                parts = [column.values[self.border :] for column in self.outputs if column.name in names.probability]
-                chances = np.column_stack(parts)
-            return task.outputs(said, chances, side, len(frame), partial=partial)
-
-        sides = answers(self.reference, "reference", False), answers(current, "current", True)
+        sides = [
+            task.outputs(frame.get(names.prediction), probabilities_of(frame, names), side, len(frame), partial=partial)
+            for frame, side, partial in ((self.reference, "reference", False), (current, "current", True))
+        ]
         tables = [side.probabilities for side in sides if side.probabilities is not None]
         self.answers = Outputs(
             np.concatenate([side.predicted for side in sides]), np.concatenate(tables) if tables else None
         )
-        unexplained = ~task.known(self.answers.predicted)
+        unexplained = ~task.known(sides[1].predicted)
         if names.prediction is not None and unexplained.any():
-            self._add_unread(names.prediction, self._padded(task.strays(current[names.prediction])))
+            self._add_unread(names.prediction, task.strays(current[names.prediction]))
         for name in names.outputs:
-            unexplained &= name not in self.absent and ~self.unread.get(name, np.False_)
+            unexplained &= self.readable(name, np.arange(self.border, self.rows))
         self._add_unread(names.outputs[0], unexplained)  # probabilities that do not add up to 1
 
 
-def _taken(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
-    return frame if len(positions) == len(frame) else frame.iloc[positions]
+def _instants(given: Given, positions: Array) -> Array | None:
+    if given.times is None:
+        return None
+    instants = given.times.instants
+    gap = np.array(["NaT" if instants.dtype.kind == "M" else np.nan], instants.dtype)
+    known = np.repeat(gap, len(given.reference)) if given.reference_times is None else given.reference_times.instants
+    return np.concatenate([known, instants[positions] if len(positions) else gap])
 
 
-def _compared(reference: pd.DataFrame, current: pd.DataFrame, names: Names) -> tuple[list[Hashable], list[Hashable]]:
+def _compared(given: Given) -> tuple[list[Hashable], list[Hashable]]:
     """The reference's features, and its columns that are left out although the caller did not say so."""
-    named = names.not_features
+    reference, current, names = given[:3]
+    named = [*names.drop, *names.outputs, *(name for name in (names.time, names.label, names.id) if name is not None)]
     sides = [frame[[name for name in frame.columns if name not in named]] for frame in (reference, current)]
     frames = [Frame(side, "the log") for side in sides if len(side)]
     roles = dict(zip(sides[0].columns, roles_of(frames, Kept()) if sides[0].shape[1] else [], strict=True))
@@ -178,38 +161,6 @@ def _compared(reference: pd.DataFrame, current: pd.DataFrame, names: Names) -> t
         template = "left out column {shown}, which only {sample} has"
         warn(Message("extra_columns", template, shown=listing(map(repr, extra)), sample=Argument("current")))
     return compared, [name for name in roles if name not in compared]
-
-
-def _column(name: Hashable, known: Cells, cells: Cells) -> Column:
-    """`cells` are mended. The reference's are not: a bad cell there is an error."""
-    if cells.kind == "category" or known.kind == "category":
-        return _categories(name, known, cells)
-    if known.kind == "vector":
-        values, is_bad = known.values, np.isinf(known.values).any(axis=1)
-        later = cells.values if cells.kind == "vector" else np.full((len(cells.values), values.shape[1]), np.nan)
-    else:
-        values, is_bad = read_numbers(known.native)
-        if cells.kind != "number" and not is_bad.any():  # all gaps, or text beside a reference that has no value
-            return _categories(name, known, cells)
-        if known.kind == "text" and cells.is_empty and 2 * is_bad.sum() > known.native.count():
-            return _categories(name, known, cells)
-        later, is_bad = cells.values, is_bad | np.isinf(values)
-    if is_bad.any():
-        row = int(is_bad.argmax())
-        raise ValueError(
-            f"column {name!r} of the reference holds {quoted(str(known.native.iloc[row]))} in row {row}, where a "
-            "finite number or vector belongs; mend it, make the column categorical, or drop it"
-        )
-    return Column(name, "vector" if known.kind == "vector" else "number", np.concatenate([values, later]))
-
-
-def _categories(name: Hashable, known: Cells, cells: Cells) -> Column:
-    """The reference's levels come first, in the order of their text."""
-    sides = shared_levels([known, cells], shared_levels([known])[0].levels)
-    levels = list(dict.fromkeys(level for side in sides for level in sorted(filter(None, side.levels))))
-    places: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
-    codes = [np.array([places.get(level, -1) for level in side.levels], np.int32)[side.values] for side in sides]
-    return Column(name, "category", np.concatenate(codes), levels)
 
 
 def _parts(column: Column) -> list[Column]:

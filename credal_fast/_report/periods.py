@@ -18,8 +18,8 @@ from credal_fast._warnings import warn
 
 
 class Unit(NamedTuple):
-    frequency: str
-    """pandas' name. Weeks start on a Monday."""
+    frequency: Any
+    """As pandas takes it. Weeks start on a Monday."""
     in_a_year: int
     days: int
     """At most, and so the most looks that a daily job takes at one period."""
@@ -29,7 +29,7 @@ class Unit(NamedTuple):
 
 
 UNITS = {
-    "hour": Unit("60min", 8760, 1, "m", 60),
+    "hour": Unit(pd.offsets.Hour(), 8760, 1, "m", 60),
     "day": Unit("D", 365, 1, "h", 24),
     "week": Unit("W-SUN", 52, 7, "h", 168),
     "month": Unit("M", 12, 31, "h", 744),
@@ -70,12 +70,18 @@ class Calendar(NamedTuple):
     def unit(self) -> Unit | None:
         return UNITS[self.every] if isinstance(self.every, str) else None
 
+    @property
+    def follows_time(self) -> bool:
+        """Whether a row's time alone says which period it is in."""
+        return bool(self.unit or self.by_value)
+
+    def profile(self, period: Period) -> list[int]:
+        return list(np.bincount(period.ticks, minlength=self.unit.ticks if self.unit else 1).tolist())
+
     def number_of(self, time: Any) -> int:
         return int(self._numbers(np.array([time], NO_TIME.dtype))[0])
 
     def start_of(self, number: float) -> pd.Timestamp:
-        if self.every == "hour":
-            return pd.Timestamp(np.datetime64(int(number), "h")).as_unit("us")
         return pd.Period(ordinal=int(number), freq=UNITS[str(self.every)].frequency).start_time.as_unit("us")
 
     def tick_of(self, number: float, times: Any) -> Any:
@@ -116,10 +122,8 @@ class Calendar(NamedTuple):
             raise ValueError(Message("many_periods", template, count=count, limit=limit))
 
     def _numbers(self, clock: Array) -> Array:
-        if self.every == "hour":
-            return clock.astype("datetime64[h]").view(np.int64)
-        codes, days = pd.factorize(clock.astype("datetime64[D]").view(np.int64))
-        index = pd.DatetimeIndex(days.view("datetime64[D]").astype("datetime64[s]"))
+        codes, hours = pd.factorize(clock.astype("datetime64[h]").view(np.int64))
+        index = pd.DatetimeIndex(hours.view("datetime64[h]").astype("datetime64[s]"))
         return np.asarray(index.to_period(UNITS[str(self.every)].frequency).asi8[codes])
 
 

@@ -15,11 +15,12 @@ from credal_fast._backends.random import Stream, generator
 from credal_fast._kernels.bandwidth import pooled_median
 from credal_fast._mmd.matrix import between_groups
 from credal_fast._mmd.shifted_rows import nearness
-from credal_fast._report.log import Column, Log
+from credal_fast._report.log import Log
 from credal_fast._report.tails import excess_pvalues
 from credal_fast._tables import encoding
 from credal_fast._tables.columns import Columns
 from credal_fast._tables.frames import Cells
+from credal_fast._tables.mending import Column
 
 REFERENCE_ROWS = 20_000
 _NEIGHBOUR_ROWS = 4096
@@ -31,7 +32,7 @@ class Pool:
     """`most` is how many rows of a group a comparison takes. The encoding is fitted on the reference alone."""
 
     def __init__(self, log: Log, most: int, seed: int, job: Job) -> None:
-        self.most, self.seed, self.job = most, seed, job
+        self.log, self.most, self.seed, self.job = log, most, seed, job
         self.columns = log.features or log.outputs
         self.reference = self.sample(np.arange(log.border), REFERENCE_ROWS)
         self._fields = tuple(
@@ -49,9 +50,9 @@ class Pool:
         self.owners = layout.owners[self._axes]
         self._centre, self._spreads = np.median(x[:1000, self._axes], axis=0), layout.spreads(x)[self.owners]
 
-    def sample(self, rows: Array, most: int) -> Array:
+    def sample(self, rows: Array, most: int | None = None) -> Array:
         """In random order, which depends only on the seed and on how many rows there are."""
-        return np.asarray(generator(self.seed, Stream.REPORT_ROWS).permutation(rows)[:most])
+        return np.asarray(generator(self.seed, Stream.REPORT_ROWS).permutation(rows)[: most or self.most])
 
     def rows(self, rows: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -83,14 +84,14 @@ class KernelView:
     """All columns or one, against some rows of the reference, by a Gaussian kernel at their median distance."""
 
     def __init__(self, pool: Pool, reference: Array, column: int | None = None) -> None:
-        self._pool, self.reference = pool, pool.sample(reference, pool.most)
+        self.pool, self.reference = pool, pool.sample(reference)
         self._axes = slice(None) if column is None else pool.owners == column
         self._x = self.rows(self.reference)
         sigma = pooled_median([self._x], "euclidean", pool.job)
         self.terms = (Term("gaussian", sigma=sigma),)
 
     def rows(self, rows: Array) -> Array:
-        return np.ascontiguousarray(self._pool.rows(rows)[:, self._axes])
+        return np.ascontiguousarray(self.pool.rows(rows)[:, self._axes])
 
     def compare(self, encoded: Array) -> Comparison:
         """`encoded` comes from `Pool.rows`, in random order.
@@ -123,12 +124,12 @@ class KernelView:
     def between(self, samples: Sequence[Array]) -> Array:
         """The unbiased MMD² between each two of these samples from `rows`."""
         groups = Groups(np.array([len(sample) for sample in samples]))
-        return between_groups(self.terms, np.concatenate(samples), groups, "unbiased", self._pool.job)
+        return between_groups(self.terms, np.concatenate(samples), groups, "unbiased", self.pool.job)
 
     def strangeness(self, rows: Array) -> Array:
         """Each row's distance from the nearest reference row, where 1 is as far as the reference's loneliest lie."""
         terms = (self.terms[0]._replace(family="matern", shape=0.5),)  # exp(-distance), which is slow to vanish
-        near = nearness(terms, self.rows(self._pool.reference[:_NEIGHBOUR_ROWS]), self.rows(rows), self._pool.job)
+        near = nearness(terms, self.rows(self.pool.reference[:_NEIGHBOUR_ROWS]), self.rows(rows), self.pool.job)
         known, seen = (-np.log(np.clip(values, 1e-30, 1)) for values in near)
         return np.asarray(seen / max(float(np.quantile(known, 0.999, method="higher")), 0.1))
 
@@ -141,4 +142,4 @@ class KernelView:
         count = len(rows if others is None else others)
         is_first = np.arange(count) < (count // 2 if halves else count)
         marks = np.column_stack([is_first, ~is_first]).astype(FLOAT64)
-        return np.asarray(self._pool.job.backend.product(self.terms, rows, others, marks, self._pool.job), FLOAT64)
+        return np.asarray(self.pool.job.backend.product(self.terms, rows, others, marks, self.pool.job), FLOAT64)

@@ -13,6 +13,7 @@ from credal_fast.bounds._decision import Decision
 Kind: TypeAlias = Literal["quality", "outputs", "data", "drift"]
 KINDS: tuple[Kind, ...] = ("quality", "outputs", "data", "drift")
 Advice: TypeAlias = Literal["mend the feed", "check the model", "retrain", "audit", "nothing"]
+Cause: TypeAlias = Literal["inputs", "link", "model"]
 
 
 class Finding(NamedTuple):
@@ -25,7 +26,7 @@ class Finding(NamedTuple):
     harm: float
     """For ranking. From 100 up the model is worse, 10 is a lost period, and 1 a key column that moved by its spread."""
     advice: Advice = "mend the feed"
-    cause: Literal["inputs", "link", "model"] | None = None
+    cause: Cause | None = None
     by: Hashable = None
     segment: str | None = None
 
@@ -106,6 +107,12 @@ class Record:
     def is_stub(self) -> bool:
         """Whether it has only begun, and has too few rows to stand for a period."""
         return not self.closed and self.fullness < 0.5
+
+    @property
+    def moved(self) -> tuple[Hashable, ...]:
+        """The columns that drifted in the period as a whole, the most harmful first."""
+        found = sorted(self.findings, key=lambda finding: -finding.harm)
+        return tuple(f.subject for f in found if f.kind == "drift" and f.segment is None and f.subject is not None)
 
     def has(self, *kinds: Kind) -> bool:
         return any(finding.kind in kinds for finding in self.findings)

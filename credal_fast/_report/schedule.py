@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,7 @@ import pandas as pd
 from credal_fast._arrays.convert import Array
 from credal_fast._assess.task import ModelTask
 from credal_fast._messages import Message
-from credal_fast._report.checks.volume import profile_of
-from credal_fast._report.frames import Names
-from credal_fast._report.labels import Labels
+from credal_fast._report.given import Given, Labels
 from credal_fast._report.log import mixed, number_bits, text_hashes
 from credal_fast._report.periods import Calendar, Period
 from credal_fast._report.record import Record
@@ -35,38 +33,30 @@ class Entry(NamedTuple):
     was_open: bool
 
 
-def schedule(
-    current: pd.DataFrame,
-    names: Names,
-    times: Times | None,
-    calendar: Calendar,
-    now: np.datetime64 | None,
-    task: ModelTask | None,
-    labels: Labels | None,
-    stored: Sequence[Record] | None,
-) -> list[Entry]:
+def schedule(given: Given, calendar: Calendar, stored: Sequence[Record] | None) -> list[Entry]:
     """Every period of the history and of the log, in order. `stored` is None without a history."""
+    _, current, names, task, labels, _, times, now = given
     known = {record.number: record for record in stored or ()}
     periods, heads = calendar.cut(times, len(current)), {}
-    if stored is not None and not (calendar.unit or calendar.by_value):
+    if stored is not None and not calendar.follows_time:
         cells = current[sorted((name for name in current.columns if name not in (names.label, *names.drop)), key=str)]
         periods = _placed(periods, cells, stored, is_by_position=times is None)
         heads = {period.number: _head(cells, period, _HEAD_ROWS) for period in periods}
     timeless = _timeless(periods, len(current))
-    given = {period.number: period for period in periods}
+    found = {period.number: period for period in periods}
     if calendar.unit:
-        given = {number: calendar.empty(number) for number in _missing(calendar, now, given, known)} | given
-    if not (given or known):
+        found = {number: calendar.empty(number) for number in _missing(calendar, now, found, known)} | found
+    if not (found or known):
         raise ValueError("current has no rows; with `time` and `now` that would be a finding")
-    calendar.require_few(len(given))
+    calendar.require_few(len(found))
 
-    entries, numbers = list[Entry](), sorted({*given, *known})
+    entries, numbers = list[Entry](), sorted({*found, *known})
     for number in numbers:
-        old, period = known.get(number), given.get(number)
+        old, period = known.get(number), found.get(number)
         record, is_fresh, was_open = old, False, old is not None and not old.closed
         if period is not None:
             record = Record(number, period.start, period.last, len(period.rows), timeless=timeless.get(number, 0))
-            record.profile, record.head = profile_of(period, calendar), heads.get(number, (0, 0))
+            record.profile, record.head = calendar.profile(period), heads.get(number, (0, 0))
             if task is not None and labels is not None:
                 _count_labels(record, period, task, labels, times)
             is_fresh = old is None or _has_more(record, old)
@@ -106,19 +96,17 @@ def _has_ended(record: Record, calendar: Calendar, now: np.datetime64 | None, *,
 
 
 def _missing(
-    calendar: Calendar, now: np.datetime64 | None, given: dict[float, Period], known: dict[float, Record]
-) -> list[int]:
+    calendar: Calendar, now: np.datetime64 | None, found: Collection[float], known: Collection[float]
+) -> set[int]:
     """The periods without rows: between the others, and up to `now`. Its own counts once it is two days old."""
-    numbers = [int(number) for number in (*given, *known)]
+    numbers = [int(number) for number in (*found, *known)]
     if now is not None:
         numbers.append(max(calendar.number_of(now) - 1, calendar.number_of(now - np.timedelta64(2, "D"))))
         if len(numbers) > 1 and numbers[-1] < min(numbers[:-1]):
             numbers.pop()
-    if numbers:
-        calendar.require_few(max(numbers) - min(numbers) + 1 - len(known))
-    return [
-        n for n in range(min(numbers, default=0), max(numbers, default=-1) + 1) if n not in given and n not in known
-    ]
+    span = range(min(numbers, default=0), max(numbers, default=-1) + 1)
+    calendar.require_few(len(span) - len(known))
+    return set(span).difference(found, known)
 
 
 def _timeless(periods: Sequence[Period], count: int) -> dict[float, int]:
@@ -155,11 +143,7 @@ def _placed(
     heads = {_head(cells, periods[0], count) for count in {record.head[0] for record in stored}}
     same = next((record for record in stored if record.head in heads), None)
     number, row = (same.number, same.start) if same else (stored[-1].number + 1, stored[-1].last)
-    row = (row + (same is None)) if is_by_position else None
-    return [
-        period._replace(
-            number=period.number + number,
-            **({} if row is None else {"start": period.start + row, "last": period.last + row}),
-        )
-        for period in periods
-    ]
+    if is_by_position:
+        row += same is None
+        periods = [period._replace(start=period.start + row, last=period.last + row) for period in periods]
+    return [period._replace(number=period.number + number) for period in periods]

@@ -22,7 +22,7 @@ from credal_fast._report.tails import SMALLEST_PVALUE, angle
 FEWEST_PERIODS = 4
 _FEWEST_RUNS, _MOST_RUNS, _LEAST_RUN_ROWS, _MOST_BLOCKS = 16, 100, 5, 400
 # Blocks differ if they do at the first level. Up to the second, the exact test is only discounted.
-SEASONS_LEVEL, _SUSPECTED_LEVEL, _HINT_LEVEL = 0.01, 0.25, 0.5
+SEASONS_LEVEL, _SUSPECTED_LEVEL, HINT_LEVEL = 0.01, 0.25, 0.5
 # A few blocks may be far more alike than the process is. So where seasons are likely, at the first level, the discount
 # is the dispersion's upper limit at the second.
 _LIKELY_LEVEL, _DISPERSION_LEVEL = 0.03, 0.15
@@ -73,10 +73,10 @@ class Blocks(NamedTuple):
 class Variation:
     """Each trait over the blocks. `gates` has the p-value of its being the same in all but for sampling."""
 
-    def __init__(self, blocks: Blocks, traits: Sequence[Traits], overall: Array) -> None:
+    def __init__(self, traits: Sequence[Traits], overall: Array, scale: float = 1.0, days: Array | None = None) -> None:
         values, variances, roughness = (np.array(part) for part in zip(*traits, strict=True))
         is_set = ~np.isnan(values)
-        self._count, self._scale, self._overall = is_set.sum(axis=0), blocks.scale, overall
+        self._count, self._scale, self._overall = is_set.sum(axis=0), scale, overall
         count = np.maximum(self._count, 2)
         squares = np.nan_to_num((values - overall) ** 2 / variances)
         rough = roughness.mean(axis=0)
@@ -90,8 +90,8 @@ class Variation:
         self.mean = np.nansum(values, axis=0) / np.maximum(self._count, 1)
         centred = np.where(is_set, values - self.mean, 0)
         residuals, fitted = centred, np.ones(len(count), int)
-        if blocks.days is not None and np.ptp(blocks.days) >= _YEAR_DAYS and len(values) >= 10:
-            phase = blocks.days * 2 * np.pi / 365.25
+        if days is not None and np.ptp(days) >= _YEAR_DAYS and len(values) >= 10:
+            phase = days * 2 * np.pi / 365.25
             wave = np.column_stack([np.ones(len(phase)), np.cos(phase), np.sin(phase)])
             rest = centred - wave @ np.linalg.lstsq(wave, centred, rcond=None)[0]
             is_wave = np.square(rest).sum(axis=0) < (1 - _WAVE_SHARE) * np.square(centred).sum(axis=0)
@@ -162,10 +162,6 @@ class Seasons:
             self.periods = [self.periods[index] for index in chosen]
         self._ticks = np.sort(np.concatenate([period.ticks for period in self.periods] or [np.empty(0)]))
 
-    def expect_more(self) -> None:
-        """Once one column has seasons, a hint is enough for the others."""
-        self.level = _HINT_LEVEL
-
     def within(self, is_member: Array) -> Seasons:
         """Of some of the rows, such as a segment."""
         periods = [period.where(is_member[period.rows]) for period in self.periods]
@@ -184,17 +180,19 @@ class Seasons:
             self._blocks[key] = self._runs(key) if isinstance(key, int) else self._parts(key)
         return self._blocks[key]
 
-    def variation(self, name: Hashable, measure: Callable[[Array], Traits], period: Period | None) -> Variation | None:
-        """`name` stands for `measure`, which gives the traits of some rows."""
+    def variation(self, measure: Callable[[Array], Traits], period: Period | None) -> Variation | None:
+        """`measure` gives the traits of some rows. Its values on the blocks are kept for the next call with it."""
         if (blocks := self.blocks(period)) is None:
             return None
-        if (name, blocks.key) not in self._variations:
+        if (measure, blocks.key) not in self._variations:
             traits = [measure(rows) for rows in blocks.groups]
-            self._variations[name, blocks.key] = Variation(blocks, traits, measure(self.rows).values)
-        return self._variations[name, blocks.key]
+            self._variations[measure, blocks.key] = Variation(
+                traits, measure(self.rows).values, blocks.scale, blocks.days
+            )
+        return self._variations[measure, blocks.key]
 
-    def allowed_for(self, pvalue: float, name: Hashable, measure: Callable[[Array], Traits], period: Period) -> float:
-        variation = self.variation(name, measure, period)
+    def allowed_for(self, pvalue: float, measure: Callable[[Array], Traits], period: Period) -> float:
+        variation = self.variation(measure, period)
         return pvalue if variation is None else variation.allowed_for(pvalue, measure(period.rows), self.level)
 
     def _parts(self, span: Any) -> Blocks | None:

@@ -16,9 +16,10 @@ import numpy as np
 import scipy
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._report.log import Column, text_hashes
+from credal_fast._report.log import text_hashes
 from credal_fast._report.seasons import Traits
 from credal_fast._report.tails import angle, excess_pvalues, share_pvalues
+from credal_fast._tables.mending import Column
 from credal_fast._tables.scaling import column_spreads
 
 _QUANTILES = np.array([0, 0.002, 0.01, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.99, 0.998, 1])
@@ -168,7 +169,7 @@ class NumberTally(Tally):
             if size > 0.2:  # a column that shrinks to nothing moves its values by under one deviation
                 size = max(size, abs(math.log((first.std() + 0.02) / (second.std() + 0.02))))
         found = [Sign("values", pvalue, size, self.traits)]
-        mode, count = _mode(values) if _may_spike(values) else (0.0, 0)
+        mode, count = _mode(values)
         if count >= max(_SPIKE_SHARE * n, 3):  # a default that stands in for lost values, or a cap
             width = _SPIKE_WIDTH * self.unit
             near = np.searchsorted(known, mode + width, "right") - np.searchsorted(known, mode - width)
@@ -256,12 +257,10 @@ def _steady(rows: Array) -> Traits:
     return Traits.of_shares(0, len(rows))
 
 
-def _may_spike(ordered: Array) -> bool:
-    sparse = ordered[:: max(int(_SPIKE_SHARE * len(ordered) / 2), 1)]
-    return bool((sparse[1:] == sparse[:-1]).any())
-
-
 def _mode(ordered: Array) -> tuple[float, int]:
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    counts = np.diff(starts, append=len(ordered))
-    return float(ordered[starts[counts.argmax()]]), int(counts.max())
+    """The commonest value and its count; or a count of 0 where a quick look shows that none is a spike."""
+    sparse = ordered[:: max(int(_SPIKE_SHARE * len(ordered) / 2), 1)]
+    if not (sparse[1:] == sparse[:-1]).any():
+        return 0.0, 0
+    values, counts = np.unique(ordered, return_counts=True)
+    return float(values[counts.argmax()]), int(counts.max())

@@ -1,12 +1,15 @@
-"""The one list of findings, ranked and followed through time. The whole verdict comes from it."""
+"""The one list of findings, ranked and followed through time to their start. The whole verdict comes from it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
+import scipy
 
+from credal_fast._arrays.convert import Array
 from credal_fast._report.record import Finding, Record
 
 Status: TypeAlias = Literal["failing", "changed", "undetermined", "ok"]
@@ -16,6 +19,9 @@ _COLUMNS = ["start", "kind", "subject", "segment", "text", "state", "advice", "c
 _CLOSED_FULLNESS, _OPEN_FULLNESS = 0.5, 0.9
 # An incident is new again once it is this many times as harmful as any run has said.
 _ESCALATION = 10
+# A period counts toward a change by how far its normal score exceeds the first. Starts within the second are plausible.
+_LEAST_Z_SCORE, _PLAUSIBLE = 1.5, 2.5
+_PERIODS = 52
 
 
 def ranked(records: Sequence[Record], checked: Collection[float], *, has_past: bool) -> pd.DataFrame:
@@ -57,13 +63,24 @@ def _ends(record: Record, last: Record, finding: Finding) -> bool:
     return not is_about_labels or record.labelled / record.rows >= 0.9 * last.labelled / last.rows
 
 
-def latest(records: Sequence[Record]) -> Sequence[Record]:
-    """The latest closed period, and the open one."""
-    return records[-1:] if records[-1].closed else records[-2:]
-
-
 def status_of(records: Sequence[Record]) -> Status:
-    recent = latest(records)
+    """Of the latest closed period, and the open one."""
+    recent = records[-1:] if records[-1].closed else records[-2:]
     if any(record.findings for record in recent):
         return "failing" if any(record.has("quality") for record in recent) else "changed"
     return "undetermined" if any(record.decision == "undetermined" for record in recent) else "ok"
+
+
+def find_onset(flags: Array, pvalues: Array) -> tuple[int, int, int]:
+    """The likeliest period, and the first and last that are plausible. Some period must be flagged.
+
+    It goes back from the first flag for as long as the evidence adds up. A change may always have begun late in the
+    period before, too faintly to show.
+    """
+    anchor = int(flags.argmax())
+    # The p-values allow for a year of periods, so any that is under 1 is a strong hint.
+    strength = np.where(pvalues < 1, -scipy.special.ndtri(np.clip(pvalues / _PERIODS, 1e-300, 1)), 0)
+    gains = np.append(0, np.cumsum(np.clip(strength[:anchor][::-1], -2, 4) - _LEAST_Z_SCORE))
+    likeliest = anchor - int(gains.argmax())
+    earliest = anchor - int(np.flatnonzero(gains >= gains.max() - _PLAUSIBLE)[-1])
+    return likeliest, max(min(earliest, likeliest - 1), 0), anchor

@@ -11,10 +11,10 @@ import scipy
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._report.checks.drift import HARMFUL
 from credal_fast._report.checks.residuals import additive_basis
-from credal_fast._report.log import Column, Log
 from credal_fast._report.pool import Pool
-from credal_fast._report.record import Finding
+from credal_fast._report.record import Advice, Cause, Finding
 from credal_fast._report.tally import Tally
+from credal_fast._tables.mending import Column
 
 _FIT_ROWS, _MOST_TARGETS, _KNOTS = 3000, 10, 8
 # The weight of a column that the imitation has no use for. The model may still use it together with others.
@@ -24,8 +24,8 @@ _LINK_SHARE, _LINK_ERRORS = 1 / 3, 2.5
 
 
 class Explainer:
-    def __init__(self, log: Log, pool: Pool, tallies: Sequence[Tally]) -> None:
-        self._log, self._pool, self._tallies = log, pool, tallies
+    def __init__(self, pool: Pool, tallies: Sequence[Tally]) -> None:
+        self._log, self._pool, self._tallies = pool.log, pool, tallies
 
     @cached_property
     def weights(self) -> dict[Hashable, float]:
@@ -52,21 +52,22 @@ class Explainer:
             f for f in others if f.kind in ("drift", "data") and (f.subject in self.weights or f.check == "joint")
         ]
         suspects = sorted((f for f in features if f.harm >= HARMFUL), key=lambda finding: -finding.harm)
+
+        def blamed(cause: Cause | None, advice: Advice, why: str) -> list[Finding]:
+            return [f._replace(text=f"{f.text} {why}".strip(), cause=cause, advice=advice) for f in quality]
+
         if suspects and suspects[0].advice == "mend the feed":
-            change = {"cause": "inputs", "advice": "mend the feed"}, "It comes with a broken input."
-        elif not features and any(finding.kind == "outputs" for finding in others):
-            change = {"cause": "model", "advice": "check the model"}, "The outputs changed, and the inputs did not."
-        elif all(finding.check == "limit" for finding in quality) and not self._is_worse(reference, rows):
-            change = {"advice": "retrain"}, ""
-        elif self._blames_link(reference, rows, has_moved=bool(features)):
-            why = "Rows that look alike get other labels: the link between inputs and labels changed."
-            if suspects:  # to the log, a column in a new unit looks just the same
-                why += " A moved column that changed its meaning would do that too."
-            change = {"cause": "link", "advice": "mend the feed" if suspects else "retrain"}, why
-        else:
-            why = "It comes from the inputs, which moved to where the model does worse."
-            change = {"cause": "inputs", "advice": "retrain"}, why
-        return [f._replace(text=f"{f.text} {change[1]}".strip(), **change[0]) for f in quality]  # type: ignore[arg-type]
+            return blamed("inputs", "mend the feed", "It comes with a broken input.")
+        if not features and any(finding.kind == "outputs" for finding in others):
+            return blamed("model", "check the model", "The outputs changed, and the inputs did not.")
+        if all(finding.check == "limit" for finding in quality) and not self._is_worse(reference, rows):
+            return blamed(None, "retrain", "")
+        if not self._blames_link(reference, rows, has_moved=bool(features)):
+            return blamed("inputs", "retrain", "It comes from the inputs, which moved to where the model does worse.")
+        why = "Rows that look alike get other labels: the link between inputs and labels changed."
+        if suspects:  # to the log, a column in a new unit looks just the same
+            return blamed("link", "mend the feed", f"{why} A moved column that changed its meaning would do that too.")
+        return blamed("link", "retrain", why)
 
     def _losses(self, rows: Array) -> Array:
         """A row without a label counts as right, so that its label can only add to the link's part."""

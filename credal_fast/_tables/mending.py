@@ -1,82 +1,86 @@
-"""A log's rows in the reference's columns and types. What cannot be read becomes a gap, and is counted."""
+"""A log's cells after the reference's, in the reference's types. What cannot be read becomes a gap, and is counted."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._tables.features import FEATURES, Kept, roles_of
+from credal_fast._messages import quoted
+from credal_fast._tables.features import Kept, roles_of
 from credal_fast._tables.frames import Cells, Frame, as_list, read_numbers, shared_levels
-from credal_fast._tables.names import find_names
 
 
-class Mended(NamedTuple):
-    frame: pd.DataFrame
-    """The current rows, with each compared column of the reference under its name. Other columns are as they were."""
-    unread: dict[Hashable, Array]
-    """For each column that has any, which rows held a word, an infinity or a vector of another length."""
-    absent: list[Hashable]
-    """The compared columns that the current rows lack. In `frame` they are all gaps."""
+class Column(NamedTuple):
+    name: Hashable
+    kind: Literal["number", "vector", "category"]
+    values: Array
+    """For each row of the log a number or a vector, with NaN for a gap; or a position in `levels`, with -1 for one."""
+    levels: Sequence[str] = ()
+
+    def is_gap(self, rows: Array) -> Array:
+        values = self.values[rows]
+        return np.asarray(
+            values < 0 if self.kind == "category" else np.isnan(values.reshape(len(rows), -1)).any(axis=1)
+        )
+
+    def for_frame(self, rows: slice) -> Any:
+        """These rows' cells, as a pandas frame takes them."""
+        if self.kind == "category":
+            return pd.Categorical.from_codes(self.values[rows], pd.Index(self.levels))
+        return list(self.values[rows]) if self.kind == "vector" else self.values[rows]
 
 
-def mended(reference: Any, current: Any) -> Mended:
-    """Both are tables. With the reference as `current`, its own infinities and stray words are found."""
-    source, log = Frame(reference, "reference"), Frame(current, "current")
-    places = find_names(source.names, log.names)
-    renamed = {log.names[place]: name for name, place in zip(source.names, places, strict=True) if place is not None}
-    result = Mended(log.native.rename(columns=renamed), {}, [])
-    for position, (name, place, role) in enumerate(
-        zip(source.names, places, roles_of([source, log], Kept()), strict=True)
-    ):
-        if role not in FEATURES:
+def mended(reference: pd.DataFrame, current: pd.DataFrame) -> Iterator[tuple[Column, Array]]:
+    """Each column of the reference, and which current rows held a word, an infinity or a vector of another length.
+
+    A column that the current rows lack is all gaps there. The reference is not mended: a bad cell in it is an error.
+    """
+    source, log = Frame(reference, "reference"), Frame(current.reindex(columns=reference.columns), "current")
+    for position, role in enumerate(roles_of([source, log], Kept(source.names))):
+        name, known, cells = source.names[position], source.cells(position), log.cells(position)
+        if role == "category" or (role == "vector" and known.is_empty):
+            yield as_categories(name, known, cells), np.zeros(len(log), bool)
             continue
-        if place is None:
-            result.absent.append(name)
-            result.frame[name] = np.full(len(log), np.nan, np.float32)
-            continue
-        known, cells = source.cells(position), log.cells(place)
-        if role == "category":
-            result.frame[name] = _as_categories(known, cells)
-        elif (values := _as_vectors(known, cells) if role == "vector" else _as_numbers(known, cells)) is not None:
-            result.frame[name] = values[0]
-            if values[1].any():
-                result.unread[name] = values[1]
-    return result
+        width = known.values.shape[1] if known.kind == "vector" else None
+        values, is_bad = _as_numbers(known) if width is None else (known.values, np.isinf(known.values).any(axis=1))
+        if is_bad.any():
+            row = int(is_bad.argmax())
+            raise ValueError(
+                f"column {name!r} of the reference holds {quoted(str(reference[name].iloc[row]))} in row {row}, where "
+                "a finite number or vector belongs; mend it, make the column categorical, or drop it"
+            )
+        later, unread = _as_numbers(cells) if width is None else _as_vectors(cells, width)
+        yield Column(name, "number" if width is None else "vector", np.concatenate([values, later])), unread
 
 
-def _as_categories(known: Cells, cells: Cells) -> pd.Categorical:
-    """Spelled as in the reference."""
-    shared = shared_levels([cells], known.as_levels().levels)[0]
-    distinct = pd.Categorical(list(shared.levels))
-    return pd.Categorical.from_codes(distinct.codes[shared.values], dtype=distinct.dtype)
+def as_categories(name: Hashable, known: Cells, cells: Cells) -> Column:
+    """Spelled as in the reference, whose levels come first, in the order of their text."""
+    sides = shared_levels([known, cells], shared_levels([known])[0].levels)
+    levels = list(dict.fromkeys(level for side in sides for level in sorted(filter(None, side.levels))))
+    places: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
+    codes = [np.array([places.get(level, -1) for level in side.levels], np.int32)[side.values] for side in sides]
+    return Column(name, "category", np.concatenate(codes), levels)
 
 
-def _as_numbers(known: Cells, cells: Cells) -> tuple[Array, Array] | None:
-    """None where the reference holds amounts such as $5, which a comparison must refuse."""
-    if known.kind != "number" and 2 * read_numbers(known.native)[1].sum() > known.native.count():
-        return None
+def _as_numbers(cells: Cells) -> tuple[Array, Array]:
     values, unread = read_numbers(cells.native)
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values), unread | infinite
 
 
-def _as_vectors(known: Cells, cells: Cells) -> tuple[Array, Array] | None:
-    """None where the column needs no mending, or the reference shows no length to mend it to."""
-    if known.kind != "vector":
-        return None
-    size = known.values.shape[1]
-    if cells.kind == "vector" and cells.values.shape[1] == size and not np.isinf(cells.values).any():
-        return None
-    vectors, unread = np.full(len(cells.values), None), np.array(cells.native.notna())
+def _as_vectors(cells: Cells, width: int) -> tuple[Array, Array]:
+    if cells.kind == "vector" and cells.values.shape[1] == width and not np.isinf(cells.values).any():
+        return cells.values, np.zeros(len(cells.values), bool)
+    vectors, unread = np.full((len(cells.values), width), np.nan), np.array(cells.native.notna())
     for row, cell in enumerate(cells.native):
         try:
             vector = np.asarray(as_list(cell), FLOAT64).ravel()
         except (TypeError, ValueError):
             continue
-        if len(vector) == size and not np.isinf(vector).any():
+        if len(vector) == width and not np.isinf(vector).any():
             vectors[row], unread[row] = vector, False
     return vectors, unread

@@ -112,3 +112,9 @@ def test_a_few_wild_values_are_found_whatever_the_seasons():
     rows.loc[[2210, 2240, 2270, 2300], "z"] = -999
     result = cf.report(rows[:2100], rows[2100:], time="t", every="week")
     assert result.findings["text"].tolist() == ["'z': 3.8% of the values are far out of range, such as -999."]
+
+
+def test_an_absent_category_is_a_finding_even_if_half_its_cells_are_numbers():
+    reference = pd.DataFrame({"x": np.random.default_rng(0).normal(size=80), "plan": ["1", "pro"] * 40})
+    findings = cf.report(reference, reference[["x"]]).findings
+    assert findings[["subject", "check"]].to_numpy().tolist() == [["plan", "absent"]]

@@ -8,9 +8,9 @@ import pytest
 from sklearn import metrics
 
 import credal_fast as cf
+from credal_fast._assess.source import FittedSource
 from credal_fast._assess.task import ModelTask, Outputs
 from credal_fast._report.checks.completions import completions
-from credal_fast._report.checks.estimates import Estimator
 from tests.report.logs import MODEL, REFERENCE, found, labelled, scored, week
 
 pytestmark = pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
@@ -172,14 +172,14 @@ def test_predictions_that_defy_their_probabilities_are_found_without_labels(clas
 
 @pytest.mark.parametrize("is_binary", [True, False])
 def test_a_labelled_period_teaches_with_the_estimate_that_it_would_get_without_labels(is_binary, monkeypatch):
-    points, pairs = Estimator.points, []
+    points, pairs = FittedSource.points, []
 
-    def both(self, rows, encoded):
-        ranged = self.assess(rows, encoded, 0.05, None).metrics
-        pairs.append((points(self, rows, encoded), {name: metric.estimate for name, metric in ranged.items()}))
+    def both(self, *sample):
+        ranged = self.assess(*sample, delta=0.05, drifted=None).metrics
+        pairs.append((points(self, *sample), {name: metric.estimate for name, metric in ranged.items()}))
         return pairs[-1][0]
 
-    monkeypatch.setattr(Estimator, "points", both)
+    monkeypatch.setattr(FittedSource, "points", both)
     random = np.random.default_rng(0)
     x = random.normal(size=600) + np.repeat([0, 0, 0, 1], 150)
     y = x + np.exp(x / 2) * random.normal(size=600)

@@ -124,18 +124,14 @@ def test_an_empty_list_is_a_gap():
 
 def test_a_log_is_mended_and_its_bad_cells_are_counted():
     reference = BASE.assign(plan=["1", "pro"] * 100, vector=[[1.0, 2.0]] * ROWS)
-    log = pd.DataFrame({"X": ["1.5", "timeout", None, np.inf], "plan": [1.0, "pro", "new", None], "remark": "kept"})
-    result = mended(reference, log.assign(vector=[[1.0, 2.0], [1.0], None, "?"]))
-    np.testing.assert_array_equal(result.frame["x"], [1.5, np.nan, np.nan, np.nan])
-    assert result.frame["plan"].tolist()[:3] == ["1", "pro", "new"]
-    assert result.frame["remark"].tolist() == ["kept"] * 4
-    unread = {name: np.flatnonzero(rows).tolist() for name, rows in result.unread.items()}
-    assert unread == {
-        "x": [1, 3],
-        "vector": [1, 3],
-    }
-    assert result.absent == ["z"]
-    assert list(log.columns) == ["X", "plan", "remark"]
+    log = pd.DataFrame({"x": ["1.5", "timeout", None, np.inf], "plan": [1.0, "pro", "new", None], "remark": "ignored"})
+    found = list(mended(reference, log.assign(vector=[[1.0, 2.0], [1.0], None, "?"])))
+    cells = {column.name: column.for_frame(slice(ROWS, None)) for column, _ in found}
+    np.testing.assert_array_equal(cells["x"], [1.5, np.nan, np.nan, np.nan])
+    assert cells["plan"].tolist()[:3] == ["1", "pro", "new"]
+    assert np.isnan(cells["z"]).all()
+    unread = {column.name: np.flatnonzero(rows).tolist() for column, rows in found}
+    assert unread == {"x": [1, 3], "z": [], "plan": [], "vector": [1, 3]}
 
 
 @pytest.mark.parametrize(
@@ -161,7 +157,8 @@ def test_a_vector_may_be_written_as_text(written):
     texts = lists.assign(e=lists["e"].map(written, na_action="ignore"))
     expected = cf.mmd2(lists[:90], lists[90:], missing="indicator")
     assert cf.mmd2(texts[:90], texts[90:], missing="indicator") == pytest.approx(expected)
-    assert mended(texts, texts.assign(e=["oops", *texts["e"][1:]])).unread["e"].sum() == 1
+    [(_, unread)] = mended(texts[["e"]], texts.assign(e=["oops", *texts["e"][1:]]))
+    assert unread.sum() == 1
 
 
 @pytest.mark.parametrize("spelling", ["Sa\u0303o Paulo", " São  Paulo ", "São\xa0Paulo"])

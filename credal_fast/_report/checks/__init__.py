@@ -1,4 +1,4 @@
-"""The checks of one period. Each yields findings of one kind, and keeps to the level that it is given.
+"""The checks of one period. Each adds findings of one kind to its record, and keeps to the level that it is given.
 
 quality, completions, estimates   the labels against the reference's and the limits, whatever the missing ones are
 outputs                           the model's predictions and scores

@@ -11,9 +11,8 @@ import pandas as pd
 import scipy
 
 from credal_fast._arrays.convert import Array
-from credal_fast._messages import counted, quoted
+from credal_fast._messages import counted, listing, quoted
 from credal_fast._report.changes import percent
-from credal_fast._report.labels import Labels, examples
 from credal_fast._report.log import Log, mixed, number_bits
 from credal_fast._report.periods import Period
 from credal_fast._report.record import Finding, Record
@@ -26,50 +25,48 @@ _ALIKE_AT_ONE_TIME = 5
 _SKETCH_ROWS, _LEAST_SKETCH, _REPLAYED = 32, 16, 0.8
 
 
-def lost_cells(subject: Hashable, check: str, text: str, share: float, weight: float = 1.0) -> Finding:
+def _lost_cells(subject: Hashable, check: str, text: str, share: float, weight: float = 1.0) -> Finding:
     return Finding("data", subject, check, text, 2 * weight * float(angle(share, 1)))
 
 
 class DataCheck:
-    """`order` has the reference's rows by time. `times` has one for each row of the log, or a gap."""
-
-    def __init__(self, log: Log, labels: Labels | None, order: Array, times: Array | None) -> None:
-        self._log, self._labels, self._order, self._times = log, labels, order, times
+    def __init__(self, log: Log) -> None:
+        self._log, self._times = log, log.times
         self._usual: dict[tuple[str, int], float] = {}
 
     def judge(
         self, period: Period, record: Record, previous: Record | None, level: float, weights: Mapping[Hashable, float]
     ) -> Iterator[Finding]:
         """It also fills in the record's sketch."""
-        log, count = self._log, len(period.rows)
+        log, count, current = self._log, len(period.rows), period.rows - self._log.border
         for name in log.absent:
             text = f"The column {quoted(str(name))} is absent from the log."
-            yield lost_cells(name, "absent", text, 1.0, weights.get(name, 1.0))
+            yield _lost_cells(name, "absent", text, 1.0, weights.get(name, 1.0))
         for name, unread in log.unread.items():
-            if len(rows := period.rows[unread[period.rows]] - log.border):
+            if len(rows := current[unread[current]]):
                 cells = log.current[name].iloc[rows]
-                what = "missing" if cells.isna().all() else f"unreadable, such as {examples(cells.dropna())}"
+                what = "missing" if cells.isna().all() else f"unreadable, such as {_examples(cells.dropna())}"
                 text = f"{quoted(str(name))}: {_part(len(rows), count)} {what}."
-                yield lost_cells(name, "unreadable", text, len(rows) / count, weights.get(name, 1.0))
-        if self._labels is not None:
-            positions = log.positions[period.rows - log.border]
-            if len(strays := positions[self._labels.strays[positions]]):
+                yield _lost_cells(name, "unreadable", text, len(rows) / count, weights.get(name, 1.0))
+        if log.labels is not None:
+            positions = log.positions[current]
+            if len(strays := positions[log.labels.strays[positions]]):
                 what = "no class" if log.task and log.task.classes else "no number"
                 text = f"{quoted(str(log.names.label))}: {_part(len(strays), count, 'label')}"
-                text += f" {what}, such as {examples(self._labels.cells.iloc[strays])}."
-                yield lost_cells(log.names.label, "labels", text, len(strays) / count, 0.5)
+                text += f" {what}, such as {_examples(log.labels.cells.iloc[strays])}."
+                yield _lost_cells(log.names.label, "labels", text, len(strays) / count, 0.5)
         if record.timeless:
             text = f"{quoted(str(log.names.time))}: {counted(record.timeless, 'row')} had no usable time."
-            yield lost_cells(log.names.time, "unreadable", text, record.timeless / (record.timeless + count))
+            yield _lost_cells(log.names.time, "unreadable", text, record.timeless / (record.timeless + count))
         distinct = np.sort(pd.unique(log.hashes[period.rows]))
         record.sketch = distinct[:_SKETCH_ROWS].tolist()
         if repeats := self._repeats(period.rows, count - len(distinct), level):
             text = f"{_part(repeats, count, 'row')} the same as another."
-            yield lost_cells("rows", "repeats", text, repeats / count)
+            yield _lost_cells("rows", "repeats", text, repeats / count)
         elif previous is not None and len(previous.sketch) >= _LEAST_SKETCH:
             share = float(np.isin(np.array(previous.sketch, np.uint64), distinct[: 100 * _SKETCH_ROWS]).mean())
             if share >= _REPLAYED and self._usual_share("cells", 2 * count) < 0.1:
-                yield lost_cells("rows", "repeats", "The rows are those of the period before, under new times.", 0.5)
+                yield _lost_cells("rows", "repeats", "The rows are those of the period before, under new times.", 0.5)
 
     def _repeats(self, rows: Array, equal_cells: int, level: float) -> int:
         """How many rows repeat, by the first way of telling that shows far more than the reference does; or 0."""
@@ -130,7 +127,7 @@ class DataCheck:
         """The largest share of repeats in a run of `count` rows of the reference, or what its whole suggests."""
         size = int(1.25 ** np.ceil(np.log(count) / np.log(1.25))) + 1
         if (way, size) not in self._usual:
-            known = self._ways[way][self._order]
+            known = self._ways[way][self._log.order]
             starts = {*range(0, max(len(known) - size, 0), max(size, len(known) // 200)), max(len(known) - size, 0)}
             runs = (known[start : start + size] for start in starts)
             repeats = max(len(run) - len(pd.unique(run)) for run in runs)
@@ -147,3 +144,8 @@ def _pairs(hashes: Array) -> float:
 
 def _part(some: int, count: int, noun: str = "cell") -> str:
     return f"{some:,} of {counted(count, noun)} ({percent(some / count)}) {'is' if some == 1 else 'are'}"
+
+
+def _examples(cells: pd.Series[Any]) -> str:
+    """The commonest few, for a sentence."""
+    return listing(map(quoted, cells.iloc[:1000].map(str).value_counts().index[:3]))

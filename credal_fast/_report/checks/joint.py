@@ -58,7 +58,7 @@ class PairCheck:
         sizes = (change - np.sqrt(variance)) / np.maximum(scales, 1e-300) / _CORRELATION_PER_SIZE
         counts = np.array(sound)[first] & np.array(sound)[second] & (sizes >= FLOOR) & (scales > 0)
         pvalues = np.where(counts, np.maximum(tails, SMALLEST_PVALUE) * len(tails), 1.0)
-        if pvalues.min() < level / alpha and (variation := self._seasons.variation(self, self._traits, period)):
+        if pvalues.min() < level / alpha and (variation := self._seasons.variation(self._traits, period)):
             seasonal = np.maximum(pvalues, variation.pvalues(self._traits(period.rows)) * len(tails))
             discounted = np.minimum(pvalues, 1) ** (1 / np.fmax(variation.dispersions, 1))
             pvalues = np.where(variation.gates <= self._seasons.level, seasonal, discounted)
@@ -83,9 +83,9 @@ class PairCheck:
     def _known(self) -> tuple[int, Array, Array, Array]:
         return self._moments(self._seasons.rows, REFERENCE_ROWS)
 
-    def _moments(self, rows: Array, most: int = 0) -> tuple[int, Array, Array, Array]:
+    def _moments(self, rows: Array, most: int | None = None) -> tuple[int, Array, Array, Array]:
         """The rows taken; and for each pair the covariance, the product of the spreads, and the products' variance."""
-        rows = self._pool.sample(rows, most or self._pool.most)
+        rows = self._pool.sample(rows, most)
         scores = np.hstack([tally.scores(rows) for tally in self._tallies])[:, self._kept].astype(FLOAT64)
         scores -= scores.mean(axis=0)
         squares, (first, second) = np.square(scores), self._pairs
@@ -104,15 +104,12 @@ class PairCheck:
 class KernelCheck:
     """The MMD of a view. `has_seasons` says whether other evidence shows the reference's blocks to differ."""
 
-    def __init__(
-        self, pool: Pool, view: KernelView, seasons: Seasons, has_seasons: Callable[[Period], bool] | None = None
-    ) -> None:
-        self._pool, self._view, self._seasons, self._has_seasons = pool, view, seasons, has_seasons
-        self._samples: dict[Hashable, tuple[Blocks, list[Array]]] = {}
+    def __init__(self, view: KernelView, seasons: Seasons, has_seasons: Callable[[Period], bool] | None = None) -> None:
+        self._pool, self._view, self._seasons, self._has_seasons = view.pool, view, seasons, has_seasons
+        self._samples: dict[Hashable, list[Array]] = {}
 
     def judge(self, period: Period, shown: float) -> Comparison:
-        encoded = self._pool.rows(self._pool.sample(period.rows, self._pool.most))
-        return self.allowed_for(self._view.compare(encoded), period, shown)
+        return self.allowed_for(self._view.compare(self._pool.rows(self._pool.sample(period.rows))), period, shown)
 
     def allowed_for(self, found: Comparison, period: Period, shown: float) -> Comparison:
         """With the floor and the seasons. A p-value above `shown` is not worth that work."""
@@ -157,9 +154,8 @@ class KernelCheck:
             groups = [rows for rows in blocks.groups if len(rows) >= 2]
             groups = [groups[index] for index in self._pool.sample(np.arange(len(groups)), _MOST_BLOCKS)]
             most = _BLOCK_ROWS // max(len(groups), 1)
-            samples = [self._view.rows(self._pool.sample(rows, most)) for rows in groups]
-            self._samples[blocks.key] = Blocks(blocks.key, groups), samples
-        chosen, samples = self._samples[blocks.key]
+            self._samples[blocks.key] = [self._view.rows(self._pool.sample(rows, most)) for rows in groups]
+        samples = self._samples[blocks.key]
         if len(samples) <= _NEAREST:
             return 1.0
         size = max(map(len, samples))
@@ -170,4 +166,4 @@ class KernelCheck:
         if distances[-1] <= max(distances[:-1].max(), margin):
             return 1.0
         *known, seen = (Traits.of_values([distance], 0.01 / size) for distance in distances)
-        return float(Variation(chosen, known, distances[:-1].mean(keepdims=True)).pvalues(seen)[0])
+        return float(Variation(known, distances[:-1].mean(keepdims=True)).pvalues(seen)[0])

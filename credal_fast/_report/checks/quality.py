@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._assess.limits import HIGHER_IS_BETTER, NUMBER_METRICS, decide_limit, worst_decision
+from credal_fast._assess.limits import AMOUNT_METRICS, HIGHER_IS_BETTER, NUMBER_METRICS, decide_limit, worst_decision
 from credal_fast._assess.metrics import realised
 from credal_fast._messages import quoted
 from credal_fast._report.checks.completions import Completions, Failures, completions
 from credal_fast._report.log import Log
 from credal_fast._report.periods import Period
-from credal_fast._report.record import Finding, MetricValue
+from credal_fast._report.record import Finding, MetricValue, Record
 from credal_fast._report.seasons import Seasons, Traits
 from credal_fast._report.tails import excess_pvalues
+from credal_fast._report.why import Explainer
 from credal_fast._risk.drift import arc
 from credal_fast.bounds._decision import Decision
 
@@ -36,48 +36,44 @@ _TELLING_LABELS = 30
 _STUB_ERRORS = 3.5
 _HARM = 100.0
 
-
-class Quality(NamedTuple):
-    metrics: list[MetricValue]
-    findings: list[Finding]
-    decision: Decision | None
+Guesses = Mapping[str, tuple[float, float, float]]
+"""An estimate and its range, for any of the metrics."""
 
 
 class QualityCheck:
-    """Against the reference's rows in `seasons`, which all have a label."""
+    """Against the reference's rows in `seasons` that have a label."""
 
-    def __init__(self, log: Log, seasons: Seasons) -> None:
+    def __init__(self, log: Log, seasons: Seasons, explainer: Explainer, limits: Mapping[str, float]) -> None:
         assert log.task is not None
         self._task = task = replace(log.task, metrics=tuple(dict.fromkeys([*log.task.metrics, log.task.risk])))
-        self._log, self._seasons, rows = log, seasons, seasons.rows
+        self._log, self._seasons = log, seasons.within(task.known(log.truth))
+        self._explainer, self._limits, rows = explainer, limits, self._seasons.rows
         self._reference = realised(task, log.truth[rows], log.answers.take(rows))
         if task.classes is None:
             misses = np.abs(log.truth[rows] - log.answers.predicted[rows])
             self._edges = np.unique(np.quantile(misses, _MISS_QUANTILES, method="lower")) * (1 + 1e-6)
         self._blocks: dict[tuple[int, int, int], dict[str, Failures]] = {}
         self._known = self._measured(rows).failures
-        self._traits: dict[str, Callable[[Array], Traits]] = {
-            name: partial(self._traits_of, name) for name in self._known
-        }
+        self._traits = {name: partial(self._traits_of, name) for name in self._known}
 
-    def judge(
-        self,
-        period: Period,
-        guesses: Mapping[str, tuple[float, float, float]],
-        level: float,
-        limits: Mapping[str, float],
-        *,
-        is_stub: bool = False,
-    ) -> Quality:
-        """Every row of `period` has its outputs. `guesses` has an estimate and its range for any of the metrics."""
-        task, rows = self._task, period.rows
+    def judge(self, period: Period, record: Record, guesses: Guesses, level: float) -> None:
+        """On the rows that have outputs."""
+        is_scored = self._task.known(self._log.answers.predicted[period.rows])
+        if is_scored.any():
+            self._judge_scored(period.where(is_scored), record, guesses, level)
+        # A limit is not kept if it is kept only on the few rows that have outputs.
+        if self._limits and is_scored.mean() < 0.9 and record.decision != "exceeds_tolerance":
+            record.decision = "undetermined"
+
+    def _judge_scored(self, period: Period, record: Record, guesses: Guesses, level: float) -> None:
+        task, limits, rows = self._task, self._limits, period.rows
         truth = self._log.truth[rows]
         labelled, actual = int(task.known(truth).sum()), realised(task, truth, self._log.answers.take(rows))
         measured = self._measured(rows) if labelled else Completions({}, {})
         tested = [name for name in task.metrics if name in measured.failures]
-        values, findings, decisions = [], [], []
+        findings, decisions = [], []
         for name in task.metrics:
-            least, most = measured.ranges.get(name, (0.0, math.inf if name in (*NUMBER_METRICS, "cost") else 1.0))
+            least, most = measured.ranges.get(name, (0.0, math.inf if name in AMOUNT_METRICS else 1.0))
             if labelled == len(rows):
                 least = most = actual[name]
             estimate, lower, upper = guesses.get(name, (math.nan, least, most))
@@ -86,20 +82,21 @@ class QualityCheck:
             estimate, lower, upper = np.clip([estimate, lower, upper], least, most).tolist()
             estimate = actual[name] if labelled == len(rows) else estimate
             value = MetricValue(None, None, name, self._reference[name], estimate, lower, upper, actual[name], labelled)
-            values.append(value)
+            record.metrics.append(value)
             best, claims = most if name in HIGHER_IS_BETTER else least, {}
             share = 0.5 / (len(tested) - 1 or 0.5) if name != task.risk else 0.5 + 0.5 * (len(tested) == 1)
             if name in tested and (where := self._worse(name, best, measured.failures[name], period, level * share)):
                 claims["worse"] = where
             if name in limits:
                 trials = measured.failures.get("error" if name == "accuracy" else name)
-                decisions.append(_decision(value, limits[name], len(rows), trials, is_stub=is_stub))
+                decisions.append(_decision(value, limits[name], len(rows), trials, is_stub=record.is_stub))
                 if decisions[-1] == "exceeds_tolerance":
                     claims["limit"] = f"past its limit of {limits[name]:g}"
             if claims:
                 is_proved = "worse" in claims or decide_limit(name, best, best, limits[name]) == "exceeds_tolerance"
                 findings.append(self._finding(value, best if is_proved else None, len(rows), claims))
-        return Quality(values, findings, worst_decision(decisions))
+        record.findings += self._explainer.explained(findings, record.findings, self._seasons.rows, rows)
+        record.decision = worst_decision(decisions)
 
     def _worse(self, name: str, best: float, seen: Failures, period: Period, level: float) -> str:
         """In words, if the metric is worse than the reference's even at its `best`."""
@@ -109,7 +106,7 @@ class QualityCheck:
             return ""
         pvalues = excess_pvalues(*seen, *self._known[name])
         pvalue = float(pvalues.min()) * len(pvalues)
-        if pvalue > level or self._seasons.allowed_for(pvalue, (self, name), self._traits[name], period) > level:
+        if pvalue > level or self._seasons.allowed_for(pvalue, self._traits[name], period) > level:
             return ""
         classes = self._task.classes or ()
         return "worse" + (
@@ -159,7 +156,7 @@ def _decision(value: MetricValue, limit: float, rows: int, failures: Failures | 
     if decision != "exceeds_tolerance" or not is_stub:
         return decision
     margin = _STUB_ERRORS / math.sqrt(max(rows if failures is None else float(failures.trials.sum()), 1))
-    if value.metric in (*NUMBER_METRICS, "cost"):
+    if value.metric in AMOUNT_METRICS:
         return decision if value.lower * math.exp(-2 * margin) > limit else "undetermined"
     nearest = value.upper if value.metric in HIGHER_IS_BETTER else value.lower
     return decision if 2 * abs(arc(nearest) - arc(limit)) > margin else "undetermined"

@@ -20,8 +20,8 @@ from credal_fast._report.tally import NumberTally, Tally
 _FIT_ROWS, _MOST_AXES, _PENALTY, _WAVES = 5000, 400, 1e-3, np.arange(3, 9)
 # The fit takes up some of the blocks' own differences, and too much of them if they are few.
 _FEWEST_BLOCKS, _LEAST_ROWS = 12, 20
-# A column is watched if the others explain this share of its variance, and must move by this many deviations.
-_EXPLAINED, _LEAST_SIZE = 0.6, 0.25
+# A column is watched if the others explain this share of its variance.
+_EXPLAINED = 0.6
 
 
 def additive_basis(pool: Pool, tallies: Sequence[Tally], rows: Array) -> tuple[Array, Array]:
@@ -36,15 +36,13 @@ def additive_basis(pool: Pool, tallies: Sequence[Tally], rows: Array) -> tuple[A
 
 
 class ResidualCheck:
-    """Each numeric one of `targets` is fitted by ridge regression on the `inputs` other than itself."""
+    """Each numeric one of `targets` is fitted by ridge regression on the `inputs` other than itself.
+
+    It must move by `least` standard deviations.
+    """
 
     def __init__(
-        self,
-        pool: Pool,
-        inputs: Sequence[Tally],
-        targets: Sequence[Tally],
-        seasons: Seasons,
-        least: float = _LEAST_SIZE,
+        self, pool: Pool, inputs: Sequence[Tally], targets: Sequence[Tally], seasons: Seasons, least: float
     ) -> None:
         self._pool, self._inputs, self._seasons, self._least = pool, inputs, seasons, least
         self._targets = {at: t for at, t in enumerate(targets) if isinstance(t, NumberTally) and t.varies}
@@ -54,7 +52,7 @@ class ResidualCheck:
         blocks = self._seasons.blocks(period)
         if blocks is None or len(blocks.groups) < _FEWEST_BLOCKS or len(period.rows) < _LEAST_ROWS or not self._fit[0]:
             return 1.0, {}
-        variation, seen = self._seasons.variation(self, self._traits, period), self._traits(period.rows)
+        variation, seen = self._seasons.variation(self._traits, period), self._traits(period.rows)
         assert variation is not None
         (centres, spreads), (usual_centres, usual_spreads) = (v.reshape(2, -1) for v in (seen.values, variation.mean))
         sizes = np.nan_to_num([np.abs(centres - usual_centres), np.exp(spreads) - np.exp(usual_spreads)])

@@ -32,25 +32,22 @@ _CYCLES = {"hour": (168, 24), "day": (7,)}
 _EMPTY_HARM = 10.0
 
 
-def profile_of(period: Period, calendar: Calendar) -> list[int]:
-    return list(np.bincount(period.ticks, minlength=calendar.unit.ticks if calendar.unit else 1).tolist())
-
-
 class VolumeCheck:
     def __init__(self, calendar: Calendar, reference: Sequence[Period], now: np.datetime64 | None) -> None:
         self._calendar, self._now = calendar, now
+        self._day = {"m": 1440, "h": 24, "D": 1}[calendar.unit.tick] if calendar.unit else 1  # in ticks
         whole, given = whole_periods(reference), {period.number: period for period in reference}
         if calendar.unit and len(whole) > 1:
             numbers = range(max(int(whole[0].number), int(whole[-1].number) - 10_000), int(whole[-1].number) + 1)
             whole = [given.get(number) or calendar.empty(number) for number in numbers]
-        self._reference = {period.number: profile_of(period, calendar) for period in whole if len(given) > 1}
+        self._reference = {period.number: calendar.profile(period) for period in whole if len(given) > 1}
 
     def judge(self, record: Record, earlier: Sequence[Record], level: float) -> list[Finding]:
-        if not (self._calendar.unit or self._calendar.by_value) or self._clock_changes(record):
+        if not self._calendar.follows_time or self._clock_changes(record):
             return []
-        profile, (usual, is_like, can_be_high) = np.array(record.profile), self._usual(record, earlier)
+        profile, (usual, is_like) = np.array(record.profile), self._usual(record, earlier)
         if not len(usual):
-            return [self._empty(None)] if record.closed and not record.rows else []
+            return [_empty(None)] if record.closed and not record.rows else []
         filled = np.flatnonzero(profile)
         step = int(np.gcd.reduce(filled)) or len(profile)  # 24 where the log has days but no hours
         first = int(filled[0]) if len(filled) and not earlier else 0
@@ -61,18 +58,19 @@ class VolumeCheck:
             is_usual = np.mean(low == 0) >= 0.1 or (
                 math.exp(-run * low.mean()) > level and low.min() < max(low.max(), 2)
             )
-            return [] if is_usual else [self._empty(float(np.median(low)))]
-        for counts, sign in ((low[low > 0] if np.mean(low == 0) < 0.1 else low, -1), (high, 1))[: 1 + can_be_high]:
+            return [] if is_usual else [_empty(float(np.median(low)))]
+        is_well_known = is_like and len(usual) > 1  # only then can it be too large, or have a gap
+        for counts, sign in ((low[low > 0] if np.mean(low == 0) < 0.1 else low, -1), (high, 1))[: 1 + is_well_known]:
             if _is_far(record.rows, counts, sign, level / 3, is_like=is_like):
                 middle = max(float(np.median(counts)), 1)
                 seen = counted(record.rows, "row") + " so far" * (not record.closed)
                 text = f"The log has {seen}, where about {middle:,.0f} are usual."
                 share = 1 - min(record.rows, middle) / max(record.rows, middle)
                 return [Finding("data", "rows", "volume", text, (0.9 if sign < 0 else 0.4) * _EMPTY_HARM * share)]
-        return self._gap(record, usual, first, ends[0], step, level / 3) if is_like and len(usual) > 1 else []
+        return self._gap(record, usual, first, ends[0], step, level / 3) if is_well_known else []
 
-    def _usual(self, record: Record, earlier: Sequence[Record]) -> tuple[Array, bool, bool]:
-        """Their profiles; whether they are truly like this period; and whether they can show it to be too large."""
+    def _usual(self, record: Record, earlier: Sequence[Record]) -> tuple[Array, bool]:
+        """Their profiles, and whether they are truly like this period."""
         cycles = _CYCLES.get(str(self._calendar.every), ())
         recent = [other for other in earlier[-_RECENT * max(cycles, default=1) :] if other.closed]
         if recent and recent[0] is earlier[0] and any(recent[0].profile[len(record.profile) // 7 + 1 :]):
@@ -84,16 +82,12 @@ class VolumeCheck:
             if sound and known:
                 totals, middle = np.sum(known, axis=1), np.median(np.sum(sound[:4], axis=1))
                 known = known if totals.min() / _BEYOND_ALL <= middle <= totals.max() * _BEYOND_ALL else []
-            is_phase = cycle == max(cycles, default=1)
             if sound or known:
-                return (
-                    np.array(sound + known),
-                    is_phase and bool(sound),
-                    is_phase and bool(sound) and len(sound + known) > 1,
-                )
+                is_like = cycle == max(cycles, default=1) and bool(sound)
+                return np.array(sound + known), is_like
             if alike and cycle > 1:  # such as a shop that is closed on Sundays
-                return np.array([other.profile for other in alike]), False, False
-        return np.empty((0, 0)), False, False
+                return np.array([other.profile for other in alike]), False
+        return np.empty((0, 0)), False
 
     def _elapsed(self, record: Record, filled: Array, step: int, usual: Array) -> tuple[int, int]:
         """The ticks of an open period whose rows must all be in, and those that may have any."""
@@ -101,14 +95,10 @@ class VolumeCheck:
         if self._now is not None:
             reached = max(last, int(self._calendar.tick_of(record.number, self._now)))
             reached -= 0 if record.rows else self._day  # a log that is written once a day lags by as much
-        busy = np.flatnonzero(usual[:, : max(reached, 0) + 1].any(axis=0))
+        is_busy = usual[:, : max(reached, 0) + 1].any()
         # Rows that bear only a date are not all in until that day is over.
         spacing = int(np.gcd.reduce(np.flatnonzero(usual.any(axis=0)))) or usual.shape[1]
-        return max(reached // spacing * spacing, 0) if len(busy) else 0, last + step
-
-    @property
-    def _day(self) -> int:
-        return {"m": 1440, "h": 24, "D": 1}[self._calendar.unit.tick] if self._calendar.unit else 1
+        return max(reached // spacing * spacing, 0) if is_busy else 0, last + step
 
     def _gap(self, record: Record, usual: Array, first: int, end: int, step: int, level: float) -> list[Finding]:
         bins = np.arange(0, usual.shape[1], step)
@@ -128,15 +118,16 @@ class VolumeCheck:
         text = f"There are no rows from {since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M}."
         return [Finding("data", "rows", "volume", text, 0.9 * _EMPTY_HARM * share)]
 
-    def _empty(self, usual: float | None) -> Finding:
-        text = "The log has no rows" + ("." if usual is None else f", where about {usual:,.0f} are usual.")
-        return Finding("data", "rows", "volume", text, _EMPTY_HARM)
-
     def _clock_changes(self, record: Record) -> bool:
         """Whether it is the hour that summer time skips or repeats."""
         if self._calendar.every != "hour" or self._calendar.zone is None:
             return False
         return record.start.tz_localize(self._calendar.zone, ambiguous="NaT", nonexistent="NaT") is pd.NaT
+
+
+def _empty(usual: float | None) -> Finding:
+    text = "The log has no rows" + ("." if usual is None else f", where about {usual:,.0f} are usual.")
+    return Finding("data", "rows", "volume", text, _EMPTY_HARM)
 
 
 def _is_far(count: int, usual: Array, sign: int, level: float, *, is_like: bool) -> bool:
