@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -16,10 +18,12 @@ from credal_fast._plots.estimates import plot_estimates
 from credal_fast._results import Result
 from credal_fast._risk.credal.credal_set import CredalSet
 from credal_fast._warnings import warn
-from credal_fast.bounds._conformal import conditional_rank, marginal_rank, tightened_level
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# A level such as 1 - 0.9 or 1 / 3 is a few roundings away from the number that was meant.
+_ROUNDING = Fraction(1, 10**15)
 
 
 @dataclass(frozen=True)
@@ -157,8 +161,8 @@ def calibrate(
     delta = None if delta is None else scalars.probability(delta, "delta")
     distance, radius_delta = _radius(radius, score_norm)
     norm = 0.0 if score_norm is None else scalars.non_negative(score_norm, "score_norm")
-    level, rows = tightened_level(alpha, norm, distance, slack), values.size
-    rank = marginal_rank(rows, level) if delta is None else conditional_rank(rows, level, delta)
+    level, rows = _tightened_level(alpha, norm, distance, slack), values.size
+    rank = _least_rank(rows, level, delta)
     if rank > rows:
         cause = f"{rows} scores are too few for the level {float(level):.3g}" if level else "the shift uses up alpha"
         warn(f"every prediction set is full and every interval infinite, because {cause}")
@@ -170,6 +174,31 @@ def calibrate(
         confidence=None if delta is None else max(1 - delta - radius_delta, 0.0),
         status="estimated" if isinstance(score_norm, FittedNorm) else "conditional",
     )
+
+
+def _tightened_level(alpha: float, score_norm: float, radius: float, slack: float) -> Fraction:
+    """alpha - score_norm * radius - slack, and at least 0: the source miscoverage that leaves room for the shift.
+
+    It is exact in the numbers as they print, because a rank jumps where (rows + 1) * level is whole.
+    """
+    level, norm, distance, extra = (Fraction(repr(value)) for value in (alpha, score_norm, radius, slack))
+    return max(level - norm * distance - extra, Fraction(0))
+
+
+def _least_rank(rows: int, level: Fraction, delta: float | None) -> int:
+    """The least rank whose score misses at most `level`; rows + 1 if none does.
+
+    That is on average over calibration sets, or except with probability `delta`: the miscoverage of the k-th smallest
+    score is stochastically at most Beta(rows + 1 - k, k).
+    """
+    if delta is None:
+        return max(math.ceil((rows + 1) * (1 - level - _ROUNDING)), 1)
+    from scipy.special import betaincc
+
+    def suffices(rank: int) -> bool:
+        return bool(betaincc(rows + 1 - rank, rank, float(level)) <= delta)
+
+    return 1 + bisect.bisect_left(range(1, rows + 1), True, key=suffices)
 
 
 def _radius(radius: float | CredalSet, score_norm: float | None) -> tuple[float, float]:

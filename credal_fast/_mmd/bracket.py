@@ -15,7 +15,7 @@ from credal_fast._kernels.base import Kernel
 from credal_fast._messages import Argument, Message
 from credal_fast._mmd import paired
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
-from credal_fast._mmd.exact import SelfSums, Sums, across, within
+from credal_fast._mmd.exact import SelfSums, Sums, across, exact_mmd2, within
 from credal_fast._mmd.tally import Tally
 
 BOUNDS = ("hoeffding", "bernstein")
@@ -81,17 +81,33 @@ def bracket(terms: Terms, x: Array, y: Array, job: Job, plan: Plan, of_x: Summar
 
     `of_x` is `summarise` of x, if that is at hand.
     """
+    allowance = rounding_allowance(job)
     if plan.estimator in ("linear", "block"):
-        found = paired.paired_terms(terms, x, y, job, plan.estimator, plan.size, plan.seed)
-        warn_if_terms_degenerate(to_host(found.unbiased), terms, x, y, job)
-        return from_tally(Tally.of(found, rounding_allowance(job)), plan)
+        return from_tally(tally_of(terms, x, y, job, plan, allowance), plan)
     m, n = len(x), len(y)
     x_job, y_job, cross_job = job.split(0 if of_x else m * m / 2, n * n / 2, m * n)
     within_x, spread_x = of_x or summarise(terms, x, plan.bound, x_job)
     within_y, spread_y = summarise(terms, y, plan.bound, y_job)
     sums = Sums(within_x, within_y, across(terms, x, y, cross_job))
     warn_if_degenerate(sums, terms, x, y, job)
-    return from_sums(sums, spread_x and spread_y and (spread_x, spread_y), m, n, job, plan)
+
+    def interval(square: float) -> bounds.Interval:
+        if spread_x is None or spread_y is None:
+            return bounds.mmd_hoeffding(root(square), m, n, delta=plan.delta, side=plan.side)
+        traces, norms = zip(spread_x, spread_y, strict=True)
+        return bounds.mmd_bernstein(
+            root(square), m, n, variances=traces, eigenvalues=norms, delta=plan.delta, side=plan.side
+        )
+
+    # The bounds always rest on the biased estimate: around the unbiased one they would not hold.
+    lower, upper = interval(sums.biased - allowance).lower, interval(sums.biased + allowance).upper
+    return _around(exact_mmd2(sums, plan.estimator, terms), lower, upper)
+
+
+def tally_of(terms: Terms, x: Array, y: Array, job: Job, plan: Plan, allowance: float) -> Tally:
+    found = paired.paired_terms(terms, x, y, job, plan.estimator, plan.size, plan.seed)
+    warn_if_terms_degenerate(found.unbiased, terms, x, y, job)
+    return Tally.of(found, allowance)
 
 
 def rows_needed(estimator: str, bound: str) -> int:
@@ -129,22 +145,6 @@ def summarise(terms: Terms, x: Array, bound: str, job: Job) -> Summary:
     frobenius = min(math.sqrt(max(centred, 0.0)), trace)
     spread = Spread(*(min(max(value * rows / (rows - 1), 0.0), 1.0) for value in (trace, frobenius)))
     return SelfSums(mean - 1 / rows, 1 / rows, (rows - 1) / rows), spread
-
-
-def from_sums(sums: Sums, spreads: tuple[Spread, Spread] | None, m: int, n: int, job: Job, plan: Plan) -> Bracket:
-    """The bounds always rest on the biased estimate: around the unbiased one they would not hold."""
-
-    def interval(square: float) -> bounds.Interval:
-        if spreads is None:
-            return bounds.mmd_hoeffding(root(square), m, n, delta=plan.delta, side=plan.side)
-        traces, norms = zip(*spreads, strict=True)
-        return bounds.mmd_bernstein(
-            root(square), m, n, variances=traces, eigenvalues=norms, delta=plan.delta, side=plan.side
-        )
-
-    allowance = rounding_allowance(job)
-    estimate = sums.unbiased if plan.estimator == "unbiased" else max(sums.biased, 0.0)
-    return _around(estimate, interval(sums.biased - allowance).lower, interval(sums.biased + allowance).upper)
 
 
 def from_tally(tally: Tally, plan: Plan) -> Bracket:

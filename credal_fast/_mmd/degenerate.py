@@ -15,8 +15,15 @@ _VANISHING_MEAN = 1e-12
 _PROBE_ROWS = 256
 
 
+def is_bounded(terms: Terms) -> bool:
+    """As `Kernel.bounded`."""
+    return not any(term.weight and term.family in ("energy", "polynomial") for term in terms)
+
+
 def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -> None:
     """Warns if a bounded kernel's values all vanish, or all are 1."""
+    if not is_bounded(terms):
+        return
     if sums.x.off_diagonal + sums.y.off_diagonal + sums.cross < _VANISHING_MEAN:
         template = (
             "all off-diagonal kernel values vanish: the bandwidth is too small for these data, so the result does not "
@@ -32,8 +39,8 @@ def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -
 
 
 def warn_if_terms_degenerate(values: Array | float, terms: Terms, x: Array, y: Array, job: Job) -> None:
-    """The same for paired estimators' terms or a witness's values, which are all near 0 in either case."""
-    if max(np.max(values), -np.min(values)) < 1e-6:
+    """The same for estimates of MMD² or a witness's values, which are all near 0 in either case."""
+    if is_bounded(terms) and max(float(np.max(values)), -float(np.min(values))) < 1e-6:
         x, y = (sample[:: max(1, len(sample) // _PROBE_ROWS)] for sample in (x, y))
         warn_if_degenerate(exact_sums(terms, x, y, job._replace(report=None)), terms, x, y, job)
 

@@ -15,12 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._messages import Message
-from credal_fast._mmd import paired
-from credal_fast._mmd.bracket import Bracket, Plan
-from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
+from credal_fast._mmd.bracket import Bracket, Plan, tally_of
+from credal_fast._mmd.degenerate import is_bounded, warn_if_degenerate
 from credal_fast._mmd.exact import exact_mmd2, without_linear_offset
 from credal_fast._mmd.overflow import finite
 from credal_fast._mmd.row_witness import Witness, distances_from_centre, sums_and_witness
@@ -42,17 +41,16 @@ class _Extremes(NamedTuple):
     tail: float
 
 
-def normal_bracket(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
+def normal_bracket(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Bracket:
     """For samples that pass `require_rows`."""
-    x, y, job = without_linear_offset(terms, x, y, job)
+    (x, y, job), bounded = without_linear_offset(terms, x, y, job), is_bounded(terms)
     if plan.estimator in ("linear", "block"):
         return _from_terms(terms, bounded, x, y, job, plan)
     with np.errstate(over="ignore", invalid="ignore"):  # checked below
         sums, sides = sums_and_witness(terms, x, y, job, plan.seed)
         error, below, above = _error_and_quantiles(sides, plan.delta)
         extremes = [_extremes(side.whole / len(side.whole), bounded) for side in sides]
-    if bounded:
-        warn_if_degenerate(sums, terms, x, y, job)
+    warn_if_degenerate(sums, terms, x, y, job)
     unbiased, biased, margin = sums.unbiased, sums.biased, above * error
     lower, upper = unbiased - below * error, unbiased + margin
     if biased > 0:
@@ -73,10 +71,7 @@ def _from_terms(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, plan:
     if 2 * plan.size > min(len(x), len(y)):
         template = "`bound='normal'` needs two blocks of each sample, so `block_size` must be at most {most}"
         raise ValueError(Message("few_rows", template, most=min(len(x), len(y)) // 2))
-    found = paired.paired_terms(terms, x, y, job, plan.estimator, plan.size, plan.seed)
-    if bounded:
-        warn_if_terms_degenerate(to_host(found.unbiased), terms, x, y, job)
-    tally, times = Tally.of(found, _ROUNDING[job.dtype]), _most_expected(plan.delta)
+    tally, times = tally_of(terms, x, y, job, plan, _ROUNDING[job.dtype]), _most_expected(plan.delta)
     with np.errstate(over="ignore", invalid="ignore"):  # checked below
         extremes = [_extremes(distances_from_centre(terms, sample, job), bounded) for sample in (x, y)]
     rows, farthest = tally.terms * plan.size, max(side.above for side in extremes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -28,7 +29,10 @@ class SelfSums(NamedTuple):
     """1 - Σw², the total weight of the pairs i ≠ j."""
 
     @classmethod
-    def unweighted(cls, off_diagonal: float, diagonal: float, rows: int) -> SelfSums:
+    def of_totals(cls, off_diagonal: float, diagonal: float, rows: int, weights: Array | None = None) -> SelfSums:
+        """From a backend's sums, in which absent weights are ones."""
+        if weights is not None:
+            return cls(off_diagonal, diagonal, _off_diagonal_mass(weights))
         return cls(off_diagonal / rows**2, diagonal / rows**2, (rows - 1) / rows)
 
     @property
@@ -48,6 +52,13 @@ class Sums(NamedTuple):
     cross: float
     """The weighted mean of K(x, y)."""
 
+    @classmethod
+    def of_totals(cls, sums: Sequence[float], m: int, n: int, wx: Array | None = None, wy: Array | None = None) -> Sums:
+        """From a backend's `self_sums` of x and of y, and their `cross_sum`."""
+        xx, x_trace, yy, y_trace, xy = sums[:5]
+        cross = xy / ((m if wx is None else 1) * (n if wy is None else 1))
+        return cls(SelfSums.of_totals(xx, x_trace, m, wx), SelfSums.of_totals(yy, y_trace, n, wy), cross)
+
     @property
     def biased(self) -> float:
         return self.x.biased + self.y.biased - 2 * self.cross
@@ -58,23 +69,16 @@ class Sums(NamedTuple):
 
 
 def within(terms: Terms, x: Array, weights: Array | None, job: Job) -> SelfSums:
-    if weights is None:
-        return SelfSums.unweighted(*_self_sums(terms, x, None, job), len(x))
-    mass = _off_diagonal_mass(weights)
-    if mass < SMALLEST_FLOAT32_MASS:
+    if weights is not None and _off_diagonal_mass(weights) < SMALLEST_FLOAT32_MASS:
         job = job._replace(dtype=FLOAT64)
-    return SelfSums(*_self_sums(terms, x, weights, job), mass)
+    if pairless.applies(terms, x, len(x) ** 2):
+        return SelfSums.of_totals(*pairless.self_sums(terms, x, weights), len(x), weights)
+    return SelfSums.of_totals(*job.backend.self_sums(terms, x, weights, job), len(x), weights)
 
 
 def _off_diagonal_mass(weights: Array) -> float:
     """From running sums, since 1 - Σw² cancels when one weight dominates."""
     return 2 * float((weights[1:] * weights[:-1].cumsum()).sum())
-
-
-def _self_sums(terms: Terms, x: Array, weights: Array | None, job: Job) -> tuple[float, float]:
-    if pairless.applies(terms, x, len(x) ** 2):
-        return pairless.self_sums(terms, x, weights)
-    return job.backend.self_sums(terms, x, weights, job)
 
 
 def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = None, wy: Array | None = None) -> Sums:
@@ -83,13 +87,7 @@ def exact_sums(terms: Terms, x: Array, y: Array, job: Job, wx: Array | None = No
     if job.averaged and min(m, n) >= _FEWEST_BYTE_ROWS and hasattr(job.backend, "byte_sums"):
         found = cast(RoundsToBytes, job.backend).byte_sums(terms, x, y, wx, wy, job)
         if found is not None:
-            of_x, of_y = (
-                SelfSums.unweighted(sums[0], sums[1], rows)
-                if w is None
-                else SelfSums(sums[0], sums[1], _off_diagonal_mass(w))
-                for sums, rows, w in ((found[:2], m, wx), (found[2:4], n, wy))
-            )
-            return Sums(of_x, of_y, found[4] / ((m if wx is None else 1) * (n if wy is None else 1)))
+            return Sums.of_totals(found, m, n, wx, wy)
     x_job, y_job, cross_job = job.split(m * m / 2, n * n / 2, m * n)
     return Sums(within(terms, x, wx, x_job), within(terms, y, wy, y_job), across(terms, x, y, cross_job, wx, wy))
 

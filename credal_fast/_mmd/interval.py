@@ -112,19 +112,16 @@ def interval_of(
     columns: tuple[Hashable, ...] | None,
     held_out: int = 0,
 ) -> MMDInterval:
-    settings = plan.estimator, plan.bound, plan.size if plan.estimator == "block" else None
     return MMDInterval(
-        ends.mmd,
-        ends.lower,
-        ends.upper,
-        kernel,
-        plan.delta,
-        ends.mmd2,
-        *settings,
-        rows,
-        held_out,
-        columns,
-        ends.standard_error,
+        **ends._asdict(),
+        kernel=kernel,
+        delta=plan.delta,
+        estimator=plan.estimator,
+        bound=plan.bound,
+        block_size=plan.size if plan.estimator == "block" else None,
+        rows=rows,
+        held_out=held_out,
+        columns=columns,
     )
 
 
@@ -210,9 +207,6 @@ def mmd_interval(
         size = paired.check_block_size(block_size, estimator, len(x), len(y))
         bracket.announce_unequal_sizes(given, {"X": len(x), "Y": len(y)}, estimator, size)
         plan, terms = plan._replace(size=size, seed=seed), describe(kernel, call.columns)
-        if bound == "normal":
-            ends = normal_bracket(terms, kernel.bounded, x, y, call.job, plan)
-        else:
-            ends = bracket.bracket(terms, x, y, call.job, plan)
+        ends = (normal_bracket if bound == "normal" else bracket.bracket)(terms, x, y, call.job, plan)
     rows = (paired.rows_used(len(x), len(y), size),) * 2 if estimator in ("linear", "block") else (len(x), len(y))
     return interval_of(ends, kernel, plan, rows, call.columns.names, held_out)

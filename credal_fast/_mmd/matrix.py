@@ -133,7 +133,7 @@ def mmd_matrix(
         kernel = pooled_kernel(kernel, standardize, call)
         terms = describe(kernel, call.columns)
         values = between_groups(terms, x, Groups(sizes, order), estimator, job)
-        if kernel.bounded and len(sizes) > 1:
+        if len(sizes) > 1:
             first, second = (x[order[start : start + min(size, 256)]] for start, size in ((0, sizes[0]), sizes[:2]))
             warn_if_terms_degenerate(values, terms, first, second, job)
         return MMDMatrix(labels, values, kernel)

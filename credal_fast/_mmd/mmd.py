@@ -21,7 +21,7 @@ from credal_fast._kernels.gram import in_dtype
 from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._mmd import paired, pairless
 from credal_fast._mmd.degenerate import warn_if_degenerate, warn_if_terms_degenerate
-from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, exact_sums, require_pairs, without_linear_offset
+from credal_fast._mmd.exact import Sums, exact_mmd2, exact_sums, require_pairs, without_linear_offset
 from credal_fast._mmd.overflow import finite
 from credal_fast._tables.alignment import require_same_order
 
@@ -119,12 +119,11 @@ def mmd2(
         ):
             return value
         call.check()
-        return point_estimate(terms, kernel.bounded, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
+        return point_estimate(terms, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
 
 
 def point_estimate(
     terms: Terms,
-    bounded: bool,
     x: Array,
     y: Array,
     job: Job,
@@ -138,14 +137,12 @@ def point_estimate(
         x, y, job = without_linear_offset(terms, x, y, job)
     if estimator in ("linear", "block"):
         values = paired.paired_terms(terms, x, y, job, estimator, size, seed).unbiased
-        if bounded:
-            warn_if_terms_degenerate(max(float(values.max()), -float(values.min())), terms, x, y, job)
+        warn_if_terms_degenerate(values, terms, x, y, job)
         with np.errstate(over="ignore", invalid="ignore"):  # checked below
             value = float(values.mean())
     else:
         sums = exact_sums(terms, x, y, job._replace(averaged=True), *weights)
-        if bounded:
-            warn_if_degenerate(sums, terms, x, y, job)
+        warn_if_degenerate(sums, terms, x, y, job)
         value = exact_mmd2(sums, estimator, terms)
     return finite(value)
 
@@ -160,8 +157,8 @@ def _in_one_step(terms: Terms, x: Array, y: Array, job: Job, estimator: str, see
     if estimator == "linear":
         warn_if_terms_degenerate(found[1], terms, x, y, job)
         return found[0]
-    within = SelfSums.unweighted(found[0], found[1], len(x)), SelfSums.unweighted(found[2], found[3], len(y))
-    warn_if_degenerate(sums := Sums(*within, found[4] / (len(x) * len(y))), terms, x, y, job)
+    sums = Sums.of_totals(found, len(x), len(y))
+    warn_if_degenerate(sums, terms, x, y, job)
     return exact_mmd2(sums, estimator, terms)
 
 

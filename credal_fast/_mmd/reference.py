@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -21,10 +23,10 @@ from credal_fast._mmd.error_bar import normal_bracket
 from credal_fast._mmd.exact import SelfSums, Sums, exact_mmd2, linear_offset, require_pairs, within
 from credal_fast._mmd.interval import MMDInterval, check_plan, interval_of
 from credal_fast._mmd.overflow import finite
+from credal_fast._mmd.two_sample.api import check_options, run_test
 from credal_fast._mmd.two_sample.dependent import read_groups
 from credal_fast._mmd.two_sample.methods import METHODS
 from credal_fast._mmd.two_sample.result import MMDTest
-from credal_fast._mmd.two_sample.run import check_options, run_test
 from credal_fast._mmd.two_sample.trial import StoredBins
 from credal_fast._mmd.two_sample.units import Bins
 from credal_fast._results import check_format
@@ -81,33 +83,32 @@ class Reference:
         precision: str | None = None,
         progress: Progress = None,
     ) -> None:
-        kernel, seed = as_kernel(kernel), scalars.seed(seed)
-        with Call(
-            {"X": X},
-            backend,
-            threads,
-            precision,
-            progress,
-            missing=missing,
-            fit_rows=first_rows(seed),
-            lasting=True,
-            keep=kernel._asks(standardize),
-        ) as call:
-            (x,) = call.samples
-            holdout = hold_out(
-                kernel, x, call.columns, call.job, seed=seed, standardize=wants_scaling(standardize, kernel, call)
-            )
-            kernel = fit_kernel(holdout.kernel, [x], call.columns, call.job)  # fills in a Polynomial's gamma
-            self._adopt(x[holdout.kept], kernel, call.columns, holdout.left_out, (backend, threads, precision))
+        defaults = backend, threads, precision
+        with self._storing({"X": X}, as_kernel(kernel), seed, standardize, missing, defaults, progress) as call:
             self._stored_sums(call.job)
             self._pack(call.job)
 
-    @classmethod
-    def _of(cls, x: Array, kernel: Kernel, columns: Columns, left_out: Array, defaults: Defaults) -> Reference:
-        """A reference that takes over the encoded rows x, and sums them only when it first needs to."""
-        reference = cls.__new__(cls)
-        reference._adopt(x, kernel, columns, left_out, defaults)
-        return reference
+    @contextmanager
+    def _storing(
+        self,
+        samples: dict[str, Sample],
+        kernel: Kernel,
+        seed: int,
+        standardize: bool | None,
+        missing: str,
+        defaults: Defaults,
+        progress: Progress,
+        keep: int = 2,
+    ) -> Iterator[Call]:
+        """A call in which a few rows of the first sample have fitted the kernel, and `keep` or more are stored."""
+        seed, name = scalars.seed(seed), next(iter(samples))
+        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed, keep), "lasting": True}
+        with Call(samples, *defaults, progress, keep=kernel._asks(standardize), **tables) as call:
+            x, scaling = call.samples[0], wants_scaling(standardize, kernel, call)
+            held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaling, name=name, keep=keep)
+            kernel = fit_kernel(held.kernel, [x], call.columns, call.job)  # fills in a Polynomial's gamma
+            self._adopt(x[held.kept], kernel, call.columns, held.left_out, defaults)
+            yield call
 
     def _adopt(self, x: Array, kernel: Kernel, columns: Columns, left_out: Array, defaults: Defaults) -> None:
         self._x, self._kernel, self._columns, self._left_out = x, kernel, columns, left_out
@@ -167,8 +168,7 @@ class Reference:
             cross_job, y_job = call.job.as_asked()._replace(averaged=True).split(len(self), len(y) / 2)
             cross = self._pack(cross_job).cross_sum(*self._centred(y, cross_job)) / (len(self) * len(y))
             sums = Sums(self._stored_sums(_idle(y_job)), self._within(y, y_job), cross)
-            if self._kernel.bounded:
-                warn_if_degenerate(sums, self._terms, self._x, y, call.job)
+            warn_if_degenerate(sums, self._terms, self._x, y, call.job)
             return finite(exact_mmd2(sums, estimator, self._terms))
 
     def interval(
@@ -265,7 +265,7 @@ class Reference:
     def _bracket(self, y: Array, job: Job, plan: bracket.Plan) -> bracket.Bracket:
         x, key = self._rows(job), _key(job)
         if plan.bound == "normal":
-            return normal_bracket(self._terms, self._kernel.bounded, x, y, job, plan)
+            return normal_bracket(self._terms, x, y, job, plan)
         if plan.bound == "bernstein" and key not in self._spreads:
             self._spreads[key] = bracket.summarise(self._terms, x, plan.bound, _idle(job))
         of_x = self._spreads[key] if plan.bound == "bernstein" else (self._stored_sums(_idle(job)), None)

@@ -86,7 +86,7 @@ def _diagonal(terms: Terms, z: Array) -> Array:
 def _summed(sides: list[_BinSums], m: int, n: int) -> tuple[Sums, list[Witness]]:
     cross, selves, witnesses = float(sides[0].across.sum()) / (m * n), [], []
     for (within, across, diagonal, sizes), rows, others in zip(sides, (m, n), (n, m), strict=True):
-        selves.append(SelfSums.unweighted(float(within.sum()), float(diagonal.sum()), rows))
+        selves.append(SelfSums.of_totals(float(within.sum()), float(diagonal.sum()), rows))
         across = across / others
         centred = within / (rows - 1) - across - (selves[-1].unbiased - cross) * sizes
         pulls = centred * (4 / (sizes * rows * (len(within) - 1))) ** 0.5

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credal_fast._arrays import scalars
-from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
+from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array
 from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import reports, spans
@@ -24,7 +24,7 @@ from credal_fast._mmd import bracket, paired
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._mmd.error_bar import normal_from_tally
 from credal_fast._mmd.exact import without_linear_offset
-from credal_fast._mmd.interval import MMDInterval, interval_of
+from credal_fast._mmd.interval import MMDInterval, check_plan, interval_of
 from credal_fast._mmd.overflow import finite
 from credal_fast._mmd.tally import Queue, Tally
 from credal_fast._results import check_format
@@ -32,6 +32,7 @@ from credal_fast._tables.samples import Columns
 
 _PICKLE_FORMAT = 2
 _BLOCK_SIZE = 1024
+_ESTIMATORS = ("block", "linear")
 
 
 class _State(NamedTuple):
@@ -83,7 +84,7 @@ class StreamingMMD:
         precision: str | None = None,
     ) -> None:
         self._kernel = as_resolved_kernel(kernel)
-        self._estimator = scalars.choice(estimator, "estimator", ("block", "linear"))
+        self._estimator = scalars.choice(estimator, "estimator", _ESTIMATORS)
         if estimator == "linear" and block_size is not None:
             raise ValueError("block_size applies only to estimator=\"block\", not 'linear'")
         size = _BLOCK_SIZE if block_size is None else scalars.integer(block_size, "block_size", 2)
@@ -194,8 +195,7 @@ class StreamingMMD:
         delta : float
             The chance that the result does not hold.
         """
-        bracket.require_bounded(self._kernel, scalars.choice(bound, "bound", bracket.ALL_BOUNDS))
-        plan = bracket.Plan(self._estimator, bound, scalars.probability(delta, "delta"), size=self._size)
+        plan = check_plan(self._kernel, self._estimator, _ESTIMATORS, bound, delta)._replace(size=self._size)
         tally = self._tally(bracket.rows_needed(self._estimator, bound) // 2)
         is_normal = bound == "normal"
         if is_normal and tally.deviation <= 1e-12 * max(abs(tally.mean), self._kernel.bounded):
@@ -231,8 +231,8 @@ class StreamingMMD:
             step = job._replace(dtype=FLOAT32 if narrow else FLOAT64, report=report)
             a, b, step = without_linear_offset(terms, a, b, step)
             found = paired.paired_terms(terms, a, b, step, self._estimator, size, None)
-            if self._kernel.bounded and tally.terms * size < _BLOCK_SIZE <= tally.terms * size + len(a):
-                warn_if_terms_degenerate(to_host(found.unbiased), terms, a, b, step)
+            if tally.terms * size < _BLOCK_SIZE <= tally.terms * size + len(a):
+                warn_if_terms_degenerate(found.unbiased, terms, a, b, step)
             tally = tally.merged(Tally.of(found, bracket.rounding_allowance(step)))
         finite(tally.mean)
         return _State(tally, x.kept_from(ready), y.kept_from(ready), columns)

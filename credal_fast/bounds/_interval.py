@@ -57,17 +57,8 @@ def _weighted_log_ratio(a: float, b: float, gap: float) -> float:
     return a * (math.log1p(gap / b) if abs(gap) < b / 2 else math.log(a) - math.log(b))
 
 
-def kl_upper(q: float, budget: float) -> float:
-    """The largest p with kl(q, p) <= budget, rounded up."""
-    return _outer_end(q, budget, 1.0)
-
-
-def kl_lower(q: float, budget: float) -> float:
-    """The smallest p with kl(q, p) <= budget, rounded down."""
-    return _outer_end(q, budget, 0.0)
-
-
-def _outer_end(q: float, budget: float, outer: float) -> float:
+def kl_inverse(q: float, budget: float, outer: float) -> float:
+    """The p nearest to `outer`, which is 0 or 1, with kl(q, p) <= budget. It is rounded towards `outer`."""
     inner = q
     for _ in range(80):
         middle = (inner + outer) / 2

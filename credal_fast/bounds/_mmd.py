@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from credal_fast._arrays import scalars
-from credal_fast.bounds._interval import Interval, between, clipped, kl_upper, side_level
+from credal_fast.bounds._interval import Interval, between, clipped, kl_inverse, side_level
 
 MAX_MMD = math.sqrt(2)
 
@@ -108,7 +108,7 @@ def mmd_bernstein(
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise TypeError(f"{name} must be a pair of numbers, one for each sample; got {pair!r}")
         return sum(
-            kl_upper(between(value, name, 0, 1), log_variance / (rows // 2)) / rows
+            kl_inverse(between(value, name, 0, 1), log_variance / (rows // 2), 1.0) / rows
             for value, rows in zip(pair, (m, n), strict=True)
         )
 

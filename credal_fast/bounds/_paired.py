@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from credal_fast._arrays import scalars
-from credal_fast.bounds._interval import Interval, between, clipped, kl_lower, kl_upper, side_level
+from credal_fast.bounds._interval import Interval, between, clipped, kl_inverse, side_level
 from credal_fast.bounds._mmd import MAX_MMD, debiased
 
 
@@ -93,7 +93,8 @@ def mmd2_block_kl(mean: float, blocks: int, block_size: int, *, delta: float = 0
     low = -2 / scalars.integer(block_size, "block_size", 2)
     share = (between(mean, "mean", low, 2) - low) / (2 - low)
     budget = -math.log(side_level(delta, side)) / scalars.integer(blocks, "blocks", 1)
-    return clipped(low + (2 - low) * kl_lower(share, budget), low + (2 - low) * kl_upper(share, budget), side, 2.0)
+    lower, upper = (low + (2 - low) * kl_inverse(share, budget, outer) for outer in (0.0, 1.0))
+    return clipped(lower, upper, side, 2.0)
 
 
 def mmd_block_mean(mean: float, blocks: int, block_size: int, *, delta: float = 0.05, side: str = "both") -> Interval:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from credal_fast._arrays import scalars
-from credal_fast.bounds._interval import Interval, between, clipped, kl_lower, kl_upper, side_level
+from credal_fast.bounds._interval import Interval, between, clipped, kl_inverse, side_level
 
 
 def chernoff(risk: float, n: int, *, delta: float = 0.05, side: str = "both") -> Interval:
@@ -30,7 +30,7 @@ def chernoff(risk: float, n: int, *, delta: float = 0.05, side: str = "both") ->
     """
     risk = between(risk, "risk", 0, 1)
     budget = -math.log(side_level(delta, side)) / scalars.integer(n, "n", 1)
-    return clipped(kl_lower(risk, budget), kl_upper(risk, budget), side, 1.0)
+    return clipped(kl_inverse(risk, budget, 0.0), kl_inverse(risk, budget, 1.0), side, 1.0)
 
 
 def clopper_pearson(errors: int, n: int, *, delta: float = 0.05, side: str = "both") -> Interval:
@@ -90,7 +90,7 @@ def pac_bayes_kl(risk: float, n: int, *, kl: float, delta: float = 0.05) -> Inte
     risk, n = between(risk, "risk", 0, 1), scalars.integer(n, "n", 1)
     log_level = math.log(2 * math.sqrt(n)) - math.log(scalars.probability(delta, "delta"))
     budget = (scalars.non_negative(kl, "kl") + log_level) / n
-    return Interval(kl_lower(risk, budget), kl_upper(risk, budget))
+    return Interval(kl_inverse(risk, budget, 0.0), kl_inverse(risk, budget, 1.0))
 
 
 def sampled_pac_bayes_kl(risk: float, n: int, *, kl: float, draws: int, delta: float = 0.05) -> Interval:

@@ -18,7 +18,7 @@ from credal_fast._info import VERSION
 from credal_fast._kernels.bandwidth import lower_median_distance, pooled_median
 from credal_fast._kernels.base import Kernel, fit_kernel
 from credal_fast._kernels.families import Gaussian, Mixture
-from credal_fast._mmd.two_sample.run import check_options, run_test
+from credal_fast._mmd.two_sample.api import check_options, run_test
 from credal_fast._results import check_format
 from credal_fast._tables.frames import with_all_numbers
 from credal_fast.compat._updates import check_rule, updated

@@ -147,7 +147,7 @@ def landmark_mmd2(
             found = estimate(terms, WeightedSample(x), WeightedSample(y), job, seed, tolerance)
         compared = (len(x), len(y)), call.columns.names
         if found is None:
-            exact = point_estimate(terms, kernel.bounded, x, y, job, "unbiased", 2, None)
+            exact = point_estimate(terms, x, y, job, "unbiased", 2, None)
             return LandmarkMMD(exact, 0.0, kernel, 0, *compared)
         warn_if_degenerate(found.sums, terms, x, y, job)
         return LandmarkMMD(found.sums.unbiased, found.standard_error, kernel, found.landmarks, *compared)

@@ -20,9 +20,7 @@ from credal_fast._backends.blas import BLAS
 from credal_fast._backends.protocol import VALUE_TOLERANCE, Groups, Job, Term, Terms
 from credal_fast._backends.random import Stream
 from credal_fast._backends.shuffle import Shuffle
-from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.gram import host_gram
-from credal_fast._messages import Message
 
 COUNTS = (64, 128, 256, 512, 1024, 1536, 2560)
 PROBE_ROWS = 384
@@ -176,12 +174,6 @@ def _solved(factor: Array, values: Array, transposed: str) -> Array:
 
 def pool_rows(landmarks: int) -> int:
     return max(min(_POOL_PER_LANDMARK * landmarks, _USUAL_POOL), 2 * landmarks)
-
-
-def require_bounded(kernel: Kernel) -> None:
-    if not kernel.bounded:
-        template = "landmarks need a Gaussian, Laplacian, Matern or RationalQuadratic `kernel`, or a mixture of those"
-        raise ValueError(Message("unbounded_kernel", template + "; got {given}", given=repr(kernel)))
 
 
 def sums_at(terms: Terms, sample: Any, groups: Groups, landmarks: Array, job: Job) -> Array:

@@ -12,18 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import FLOAT64, Array
+from credal_fast._arrays.convert import FLOAT64
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._backends.random import FIRST_LANDMARK_ROUND
 from credal_fast._backends.shuffle import Shuffle
 from credal_fast._mmd.exact import SelfSums, Sums, within
-from credal_fast._mmd.landmarks.basis import COUNTS, PROBE_ROWS, Basis, Pilot, pool_rows
-from credal_fast._mmd.landmarks.rounds import Batching, WeightedSample, run_round, unseen_variance
+from credal_fast._mmd.landmarks.basis import COUNTS, PROBE_ROWS, Pilot, pool_rows
+from credal_fast._mmd.landmarks.rounds import Batching, WeightedSample, run_round
 
 # Shares of the exact sums' time. What is spent before giving up on landmarks stays within the second.
 PILOT_BUDGET, BUDGET = 0.06, 0.25
 # A round aims at this share of the tolerance, so that few miss it: keeping only the rounds that pass could bias them.
 _AIM = 0.8
+# A few similar rows that no landmark is near may meet in no batch, and leave no trace among the residuals. So the
+# variance counts this many more pairs of the largest residual, 1. A Poisson count then stays within two standard errors
+# of its mean at least 95% of the time, however small that is.
+_UNSEEN_PAIRS = 3
 _FEWEST_BLOCKS, _FEWEST_BLOCKS_PER_BATCH, _SMALLEST_BATCH, _MOST_BATCHES = 256, 4, 256, 1024
 _TABLE_SUMS = 1 << 19  # with few landmarks, as many more batches as keep batches * landmarks within it
 _LARGEST_BATCH_VALUES, _BATCH_NANOSECONDS = 1 << 25, 2e5
@@ -96,7 +100,7 @@ def estimate(
     whole = [side.size**2 <= 1e-3 * rows**2 or side.size <= 1024 for side in (x, y)]
     coefficients = np.array([[1.0 - whole[0], -1.0], [-1.0, 1.0 - whole[1]]])
     squares = np.array([x.squares, y.squares])
-    unseen = unseen_variance((x, y), coefficients, 1.0)
+    unseen = _UNSEEN_PAIRS * (2 * float(np.abs(coefficients * np.outer(squares, squares)).max())) ** 2
 
     def plan(count: int, seen: float) -> Schedule:
         """A share p of the residuals gives the variance seen / p + unseen / p²."""
@@ -111,12 +115,17 @@ def estimate(
         schedule = plan(count, 2 * pilot.residual(basis).square * float(squares @ np.abs(coefficients) @ squares))
         best = (basis, schedule) if best is None or schedule.nanoseconds < best[1].nanoseconds else best
     assert best is not None
-    (basis, chosen), done = best, 0
+    (basis, chosen), first_stream = best, FIRST_LANDMARK_ROUND
     while (spent := spent + chosen.nanoseconds) <= BUDGET * costs.exact:
         # A second round is rare, so the first takes most of the progress.
         step, job = job.split(0.9, 0.1)
-        means, variance = _averaged(basis, (x, y), coefficients, chosen, seed, done, step)
-        done, share = done + chosen.repeats, chosen.repeats * chosen.layout.share
+        rounds = [
+            run_round(basis, (x, y), coefficients, chosen.layout, Shuffle(rows, seed, stream), part)
+            for stream, part in enumerate(step._replace(averaged=True).split(*[1.0] * chosen.repeats), first_stream)
+        ]
+        means = np.mean([one.means for one in rounds], axis=0)
+        variance = sum(one.variance for one in rounds) / len(rounds) ** 2
+        first_stream, share = first_stream + chosen.repeats, chosen.repeats * chosen.layout.share
         error = math.sqrt(variance + unseen / share**2)
         if error <= tolerance:
             within_x, within_y = (_within(terms, side, means[i, i], whole[i], job) for i, side in enumerate((x, y)))
@@ -128,23 +137,6 @@ def estimate(
             break
         chosen = plan(len(basis.factor), variance * share)
     return None
-
-
-def _averaged(
-    basis: Basis,
-    sides: tuple[WeightedSample, WeightedSample],
-    coefficients: Array,
-    plan: Schedule,
-    seed: int,
-    done: int,
-    job: Job,
-) -> tuple[Array, float]:
-    rows = sides[0].size + sides[1].size
-    rounds = [
-        run_round(basis, sides, coefficients, plan.layout, Shuffle(rows, seed, FIRST_LANDMARK_ROUND + number), step)
-        for number, step in enumerate(job._replace(averaged=True).split(*[1.0] * plan.repeats), done)
-    ]
-    return np.mean([one.means for one in rounds], axis=0), sum(one.variance for one in rounds) / len(rounds) ** 2
 
 
 def _within(terms: Terms, side: WeightedSample, mean: float, whole: bool, job: Job) -> SelfSums:

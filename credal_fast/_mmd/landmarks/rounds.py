@@ -25,11 +25,6 @@ from credal_fast._chunked.backend import run_tasks
 from credal_fast._chunked.work import Chunk, Parts, joined
 from credal_fast._mmd.landmarks.basis import Basis, products, sums_at
 
-# A few similar rows that no landmark is near may meet in no batch, and leave no trace among the residuals. So the
-# variance counts this many more pairs of the largest residual, 1. A Poisson count then stays within two standard errors
-# of its mean at least 95% of the time, however small that is.
-UNSEEN_PAIRS = 3
-
 _SUMS_AT_ONCE = 1024
 
 
@@ -78,11 +73,6 @@ class Round(NamedTuple):
     """2 by 2: Σ w_i w_j k_ij over the pairs i ≠ j within x, across, and within y."""
     variance: float
     """The variance of the sum of `means` times the coefficients that were given, as the residuals show it."""
-
-
-def unseen_variance(sides: tuple[WeightedSample, WeightedSample], coefficients: Array, share: float) -> float:
-    squares = np.array([side.squares for side in sides])
-    return UNSEEN_PAIRS * (2 * float(np.abs(coefficients * np.outer(squares, squares)).max()) / share) ** 2
 
 
 def run_round(

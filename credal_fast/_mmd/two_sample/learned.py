@@ -33,9 +33,7 @@ _MOST_ROWS, _BATCH_ROWS, _FEWEST_BATCH_ROWS, _NARROW_COLUMNS = 4096, 512, 128, 6
 
 def with_learned_scales(trial: Trial) -> Trial:
     """The trial on the rows that were held out, with the learned kernel."""
-    if not trial.kernel.bounded:
-        template = "`method='learned'` needs a Gaussian, Laplacian, Matern or RationalQuadratic `kernel`; got {given}"
-        raise ValueError(Message("unbounded_kernel", template, given=repr(trial.kernel)))
+    trial.require_bounded()
     trial, random = trial.with_median_bandwidth(), generator(trial.options.seed, Stream.LEARNING_ROWS)
     warn_if_terms_degenerate(0.0, trial.terms, trial.x, trial.y, trial.job)
     most = subsample_size([trial.x, trial.y], _MOST_ROWS)

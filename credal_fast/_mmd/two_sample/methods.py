@@ -31,7 +31,7 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "permutation": Method(permuting.default_test),
+    "permutation": Method(permuting.single_kernel_test),
     "fuse": Method(
         permuting.fuse_test, partial(grids.with_grids, grids.FUSE), searches=True, default_kernel=_TWO_FAMILIES
     ),

@@ -118,8 +118,7 @@ def _verdict(estimate: NormalEstimate, trial: Trial) -> Verdict:
     method, _, alpha, _, _ = trial.options
     finite(abs(estimate.mmd2) / 2 + estimate.error / 2)
     verdict = _by_normal_limit(estimate, alpha)
-    if trial.kernel.bounded:
-        warn_if_terms_degenerate(estimate.error, trial.terms, trial.x, trial.y, trial.job)
+    warn_if_terms_degenerate(estimate.error, trial.terms, trial.x, trial.y, trial.job)
     if estimate.largest_z > -NormalDist().inv_cdf(alpha):
         return verdict
     template = "with {m} and {n} rows the {method} test can never reject at {alpha}; use `method='permutation'`"

@@ -9,24 +9,12 @@ import numpy as np
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.memory import require_memory
 from credal_fast._messages import Argument, Message
-from credal_fast._mmd.degenerate import warn_if_degenerate
+from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._mmd.two_sample import ranks, stored
 from credal_fast._mmd.two_sample.relabel import Splits, relabel
 from credal_fast._mmd.two_sample.trial import Trial, Verdict
 from credal_fast._mmd.two_sample.units import Units, of_groups, of_rows
 from credal_fast._warnings import warn
-
-
-def default_test(trial: Trial) -> Verdict:
-    if not stored.applies(trial):
-        return single_kernel_test(trial)
-    units, terms = stored.units_of(trial), trial.terms
-    _require_room(units, trial, 1, binned=True)
-    splits = stored.relabel(trial, terms, units)
-    if trial.kernel.bounded:
-        sums = splits.given_sums(len(trial.x), len(trial.y), np.ones(1))
-        warn_if_degenerate(sums, terms, trial.x, trial.y, trial.job)
-    return checked(ranks.single(splits, trial.options.alpha), units, trial)
 
 
 def single_kernel_test(trial: Trial) -> Verdict:
@@ -54,33 +42,33 @@ def _relabelled(trial: Trial, separate: bool) -> tuple[Units, Splits, Array]:
     weights = np.array([term.weight for term in terms] if separate else [1.0])
     members = tuple(term._replace(weight=1.0) for term in terms) if separate else terms
     units = units_of(trial, len(weights))
-    splits = relabel(members, separate, x, y, job, trial.options.permutations, trial.options.seed, units)
-    if trial.kernel.bounded and not trial.relevance:  # with no shift to find, learning may end at any bandwidth
-        warn_if_degenerate(splits.given_sums(len(x), len(y), weights), terms, x, y, job)
+    if stored.applies(trial):
+        splits = stored.relabel(trial, terms, units)
+    else:
+        splits = relabel(members, separate, x, y, job, trial.options.permutations, trial.options.seed, units)
+    if not trial.relevance:  # with no shift to find, learning may end at any bandwidth
+        warn_if_terms_degenerate(splits.mmd2, terms, x, y, job)
     return units, splits, weights
 
 
 def units_of(trial: Trial, kernels: int, *, few: bool = False) -> Units:
     """What the test permutes, if the sums for that many kernels fit in memory. `few` is as in `of_rows`."""
-    _, _, _, seed, bins = trial.options
+    _, permutations, _, seed, bins = trial.options
     m, n, quiet = len(trial.x), len(trial.y), trial.job._replace(report=None)
-    if trial.groups is None:
+    if stored.applies(trial):
+        units = stored.units_of(trial)
+    elif trial.groups is None:
         units = of_rows(m, n, bins, seed, quiet, few=few)
     else:
         units = of_groups(trial.groups[0], trial.groups[1], bins, seed, quiet)
-    _require_room(units, trial, kernels, binned=few or not units.single_rows)
-    return units
-
-
-def _require_room(units: Units, trial: Trial, kernels: int, *, binned: bool) -> None:
-    permutations, rows = trial.options.permutations, len(trial.x) + len(trial.y)
     # For each split: its bits, twice while they are stacked, and some eight float64 values for each kernel.
     size = (permutations + 1) * (8 * math.ceil(len(units.given) / 32) + 64 * kernels)
     remedy = Message("remedy", "use fewer, or `method='cross'`")
-    require_memory(size, f"permutations={permutations} of {rows:,} rows", remedy)
-    if binned:
+    require_memory(size, f"permutations={permutations} of {m + n:,} rows", remedy)
+    if few or not units.single_rows:
         runs = len(units.groups.sizes)
         require_memory(32 * kernels * runs**2, f"the sums of {runs:,} bins", Message("remedy", "use fewer `bins`"))
+    return units
 
 
 def checked(verdict: Verdict, units: Units, trial: Trial) -> Verdict:

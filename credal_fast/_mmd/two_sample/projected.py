@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from credal_fast._arrays.convert import Array
-from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups, Job, Terms
+from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups
 from credal_fast._chunked.lazy import is_on_dask
 from credal_fast._messages import Message
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
-from credal_fast._mmd.landmarks.basis import Pilot, products, require_bounded
+from credal_fast._mmd.landmarks.basis import Pilot, products
 from credal_fast._mmd.two_sample import permuting, ranks
-from credal_fast._mmd.two_sample.relabel import Splits, splits_of_bins
+from credal_fast._mmd.two_sample.relabel import splits_of_bins
 from credal_fast._mmd.two_sample.trial import Trial, Verdict
-from credal_fast._mmd.two_sample.units import Units
 from credal_fast._warnings import warn
 
 # Up to this many pooled rows, all pairs cost no more than landmarks.
@@ -29,7 +27,7 @@ _TARGET_RESIDUAL, _BLIND_RESIDUAL = 2e-3, 0.5
 
 
 def prepared(trial: Trial) -> Trial:
-    require_bounded(trial.kernel)
+    trial.require_bounded()
     if trial.options.bins is None:
         raise ValueError(Message("no_bins", "`method='landmark'` permutes bins, so it cannot take `bins=None`"))
     if len(trial.x) + len(trial.y) <= MOST_EXACT_ROWS and (is_on_dask(trial.x) or is_on_dask(trial.y)):
@@ -38,16 +36,10 @@ def prepared(trial: Trial) -> Trial:
 
 
 def landmark_test(trial: Trial) -> Verdict:
-    x, y, job, terms, options = trial.x, trial.y, trial.job, trial.terms, trial.options
+    x, y, job, terms, (_, permutations, alpha, seed, _) = trial.x, trial.y, trial.job, trial.terms, trial.options
     if len(x) + len(y) <= MOST_EXACT_ROWS:
         return permuting.single_kernel_test(trial)
     units = permuting.units_of(trial, 1, few=True)
-    splits = _relabel(terms, x, y, job, options.permutations, options.seed, units)
-    warn_if_terms_degenerate(splits.mmd2, terms, x, y, job)
-    return permuting.checked(ranks.single(splits, options.alpha), units, trial)
-
-
-def _relabel(terms: Terms, x: Array, y: Array, job: Job, permutations: int, seed: int, units: Units) -> Splits:
     samples = [x, y] if units.marks_x else [y, x]
     pilot = Pilot.of_pooled(terms, samples[0], samples[1], _COUNTS[-1], seed, job)
     basis, residual = pilot.spanning(_COUNTS, _TARGET_RESIDUAL)
@@ -67,4 +59,6 @@ def _relabel(terms: Terms, x: Array, y: Array, job: Job, permutations: int, seed
     # A row's product with itself is taken to be the mean one. An error in that moves every split alike.
     pairs[np.diag_indices(len(sizes))] -= sizes * (1 - residual.diagonal)
     quiet = job._replace(report=None)
-    return splits_of_bins(pairs[None], np.zeros(1), units, units.labels(permutations, seed, quiet), quiet)
+    splits = splits_of_bins(pairs[None], np.zeros(1), units, units.labels(permutations, seed, quiet), quiet)
+    warn_if_terms_degenerate(splits.mmd2, terms, x, y, job)
+    return permuting.checked(ranks.single(splits, alpha), units, trial)

@@ -21,7 +21,7 @@ from credal_fast._backends.protocol import AVERAGED_GROUP_ROWS, Groups, Job, Lab
 from credal_fast._chunked.lazy import CHUNK_BYTES, LazyRows, is_mapped, pooled
 from credal_fast._chunked.storage import COPY_BYTES
 from credal_fast._messages import Message
-from credal_fast._mmd.exact import SelfSums, Sums, without_linear_offset
+from credal_fast._mmd.exact import without_linear_offset
 from credal_fast._mmd.landmarks.basis import DOT
 from credal_fast._mmd.overflow import finite
 from credal_fast._mmd.two_sample import probe
@@ -56,15 +56,6 @@ class Splits(NamedTuple):
     """A column: how far apart rounding can put two equal values of `mmd2`."""
     rms: Array
     """A column: the root mean square of the off-diagonal kernel values."""
-    means: Array
-    """For the given split, the off-diagonal means within the smaller sample, within the larger, and across."""
-
-    def given_sums(self, m: int, n: int, weights: Array) -> Sums:
-        """The given split's sums for the weighted sum of the kernels, which must be 1 on the diagonal."""
-        *within, cross = (self.means * weights[:, None]).sum(axis=0).tolist()
-        sizes = sorted((m, n))
-        small, large = (SelfSums.unweighted(k * s * (s - 1), s, s) for k, s in zip(within, sizes, strict=True))
-        return Sums(small, large, cross) if m <= n else Sums(large, small, cross)
 
 
 def relabel(
@@ -197,5 +188,4 @@ def _splits(sums: LabelSums, ones: Array, rows: int, dtype: np.dtype, repeats: b
     if repeats:
         rounding += _REPEATED_ROUNDING * ones.max() ** 0.5 / rows
     rms = np.maximum(np.sqrt(sums.squares[:, None] / pairs), np.abs(total) / pairs)  # the squares may have underflowed
-    within = (small[:, 0], large[:, 0]) if ones[0] <= zeros[0] else (large[:, 0], small[:, 0])
-    return Splits((small - cross) + (large - cross), rounding * rms, rms, np.column_stack([*within, cross[:, 0]]))
+    return Splits((small - cross) + (large - cross), rounding * rms, rms)

@@ -25,7 +25,7 @@ _FEWEST_BATCH_BINS, _FEWEST_BINS, _MOST_REFERENCE_BINS = 12, 128, 256
 def applies(trial: Trial) -> bool:
     """Otherwise the reference's pairs are a small part of the work, or the caller has said what to permute."""
     m, n = len(trial.x), len(trial.y)
-    is_default = trial.groups is None and trial.options.bins == "auto"
+    is_default = trial.options.method == "permutation" and trial.groups is None and trial.options.bins == "auto"
     return trial.stored is not None and is_default and m >= max(_FEWEST_ROWS, 2 * n)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from credal_fast._arrays.convert import Array
 from credal_fast._backends.protocol import Groups, GroupSums, Job, Terms
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
+from credal_fast._messages import Argument, Message
 from credal_fast._mmd.two_sample.units import Bins
 from credal_fast._tables.samples import Columns
 
@@ -42,6 +43,12 @@ class Trial(NamedTuple):
     @property
     def terms(self) -> Terms:
         return describe(self.kernel, self.columns)
+
+    def require_bounded(self) -> None:
+        if not self.kernel.bounded:
+            template = "{method} needs a Gaussian, Laplacian, Matern or RationalQuadratic `kernel`; got {given}"
+            method = Argument("method", self.options.method)
+            raise ValueError(Message("unbounded_kernel", template, method=method, given=repr(self.kernel)))
 
     def with_median_bandwidth(self) -> Trial:
         """The median is that of the pooled rows as a set, so a permutation test stays exact."""

@@ -3,34 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
-from credal_fast._backends.protocol import Job, Terms
 from credal_fast._results import Result
 from credal_fast._risk.losses import Losses, LossRange
-from credal_fast._risk.norm import fitted_or_tested_norm
+from credal_fast._risk.norm import Norm
 from credal_fast.bounds import Interval
 from credal_fast.bounds._interval import widened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Request(NamedTuple):
-    """Validated arguments. `norm` and `slack` are on the loss's own scale."""
-
-    radius: float
-    radius_delta: float
-    norm: float | None
-    span: LossRange
-    delta: float
-    slack: float
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -146,36 +133,27 @@ class CredalRisk(Result):
         return "\n".join([first, f"{self._standing()}.", *(f"Warning: {text}" for text in self.warnings)])
 
 
-def over_ball(terms: Terms, x: Array, losses: Losses, request: Request, job: Job) -> CredalRisk:
-    span = request.span
-    norm = fitted_or_tested_norm(
-        request.norm,
-        terms,
-        x,
-        losses,
-        job,
-        delta=request.delta,
-        seed=request.seed,
-        width=span.width,
-        slack=request.slack,
-    )
+def over_ball(
+    losses: Losses, span: LossRange, norm: Norm, slack: float, radius: float, delta: float, radius_delta: float
+) -> CredalRisk:
+    """`norm` and `slack` are on the loss's own scale."""
     warnings: list[str] = [norm.refutation] if norm.refutation else []
     if norm.fit is not None and norm.fit.explained <= 0:
         warnings.append("the kernel predicts none of the losses' variance, so the fitted norm is only a guess.")
-    source = Interval(*map(span.restore, losses.interval(request.delta - request.radius_delta)))
+    source = Interval(*map(span.restore, losses.interval(delta - radius_delta)))
     at_source = CredalRisk(
         *source,
         source_risk=span.restore(losses.mean),
         source_interval=source,
-        radius=request.radius,
+        radius=radius,
         rkhs_norm=norm.value,
-        slack=request.slack,
+        slack=slack,
         loss_range=(span.low, span.high),
-        delta=request.delta,
+        delta=delta,
         status=norm.status,
         norm_refuted=norm.refuted,
     )
-    lower, upper = map(float, at_source.curve(request.radius))
+    lower, upper = map(float, at_source.curve(radius))
     if upper == span.high:
         warnings.append("the upper risk is the top of the loss's range, so it says nothing.")
     return replace(at_source, lower=lower, upper=upper, warnings=tuple(warnings))

@@ -19,14 +19,13 @@ from credal_fast._call import Call, narrowed
 from credal_fast._fits.norm import FittedNorm
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
-from credal_fast._kernels.holdout import first_rows, hold_out, wants_scaling
 from credal_fast._mmd import bracket
-from credal_fast._mmd.reference import Defaults, Reference
+from credal_fast._mmd.reference import Reference
 from credal_fast._mmd.two_sample import ranks
 from credal_fast._results import check_format
 from credal_fast._risk.credal import credal_risk, stress
 from credal_fast._risk.losses import as_loss_range, as_losses
-from credal_fast._risk.norm import as_norm
+from credal_fast._risk.norm import as_norm, fitted_or_tested_norm
 from credal_fast._tables.alignment import require_same_order, row_labels_of
 from credal_fast._tables.samples import Columns
 
@@ -99,13 +98,11 @@ class CredalSet:
                 f"a radius means nothing without a bandwidth, and kernel is {kernel!r}; "
                 "give sigma, or use CredalSet.from_target"
             )
-        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(scalars.seed(seed)), "lasting": True}
-        with Call(
-            {"source": source}, backend, threads, precision, progress, keep=kernel._asks(standardize), **tables
+        self._reference, defaults = Reference.__new__(Reference), (backend, threads, precision)
+        with self._reference._storing(
+            {"source": source}, kernel, seed, standardize, missing, defaults, progress
         ) as call:
-            (x,), scaled = call.samples, wants_scaling(standardize, kernel, call)
-            held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaled, name="source")
-            self._adopt(x, held.kernel, call.columns, held.left_out, (backend, threads, precision))
+            self._keep_fitting_rows(call.samples[0])
         self._radius, self._radius_delta, self._automatic = radius, 0.0, False
         self._row_labels = row_labels_of(source)
 
@@ -143,33 +140,23 @@ class CredalSet:
         """
         kernel = as_kernel(kernel)
         bracket.require_bounded(kernel)
-        bound, seed = scalars.choice(bound, "bound", bracket.BOUNDS), scalars.seed(seed)
+        bound = scalars.choice(bound, "bound", bracket.BOUNDS)
         plan = bracket.Plan("biased", bound, scalars.probability(delta, "delta"))
-        keep = bracket.rows_needed(plan.estimator, bound)
-        tables: dict[str, Any] = {"missing": missing, "fit_rows": first_rows(seed, keep), "lasting": True}
-        with Call(
-            {"source": source, "target": target},
-            backend,
-            threads,
-            precision,
-            progress,
-            keep=kernel._asks(standardize),
-            **tables,
-        ) as call:
-            (x, y), scaled = call.samples, wants_scaling(standardize, kernel, call)
+        samples, defaults = {"source": source, "target": target}, (backend, threads, precision)
+        ball, keep = cls.__new__(cls), bracket.rows_needed(plan.estimator, bound)
+        ball._reference = Reference.__new__(Reference)
+        with ball._reference._storing(samples, kernel, seed, standardize, missing, defaults, progress, keep) as call:
+            x, y = call.samples
             bracket.require_rows({"source": len(x), "target": len(y)}, plan.estimator, bound)
-            held = hold_out(kernel, x, call.columns, call.job, seed=seed, standardize=scaled, name="source", keep=keep)
-            ball = cls.__new__(cls)
-            ball._adopt(x, held.kernel, call.columns, held.left_out, (backend, threads, precision))
+            ball._keep_fitting_rows(x)
             ball._radius = ball._reference._bracket(y, call.job, plan).upper
         ball._radius_delta, ball._automatic = plan.delta / 2, not kernel.resolved
         ball._row_labels = row_labels_of(source)
         return ball
 
-    def _adopt(self, x: Array, kernel: Kernel, columns: Columns, left_out: Array, defaults: Defaults) -> None:
+    def _keep_fitting_rows(self, x: Array) -> None:
         """The reference leaves out the rows that fitted the kernel. They have losses too, so they are kept here."""
-        self._reference = Reference._of(x[np.delete(np.arange(len(x)), left_out)], kernel, columns, left_out, defaults)
-        self._fitting_rows, self._size = x[left_out], len(x)
+        self._fitting_rows, self._size = x[self._reference._left_out], len(x)
 
     @property
     def radius(self) -> float:
@@ -301,9 +288,12 @@ class CredalSet:
         norm = None if rkhs_norm is None else as_norm(rkhs_norm)
         if norm is not None and not isinstance(norm, FittedNorm) and self._automatic:
             raise ValueError("rkhs_norm means nothing beside an automatic bandwidth; build the set with a given sigma")
-        request = credal_risk.Request(self._radius, self._radius_delta, norm, span, delta, slack, scalars.seed(seed))
         with self._reference._open({}, backend, threads, precision, progress) as call:
-            return credal_risk.over_ball(self._reference._terms, self._rows(call.job), values, request, call.job)
+            terms, x, seed = self._reference._terms, self._rows(call.job), scalars.seed(seed)
+            used = fitted_or_tested_norm(
+                norm, terms, x, values, call.job, delta=delta, seed=seed, width=span.width, slack=slack
+            )
+        return credal_risk.over_ball(values, span, used, slack, self._radius, delta, self._radius_delta)
 
     def worst_case(
         self,
@@ -397,8 +387,11 @@ class CredalSet:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state["format"], _PICKLE_FORMAT, "this CredalSet")
-        columns = Columns.from_stored(state["columns"])
-        self._adopt(state["x"], state["kernel"], columns, state["left_out"], state["options"])
+        x, left_out, columns = state["x"], state["left_out"], Columns.from_stored(state["columns"])
+        self._reference = Reference.__new__(Reference)
+        kept = x[np.delete(np.arange(len(x)), left_out)]
+        self._reference._adopt(kept, state["kernel"], columns, left_out, state["options"])
+        self._keep_fitting_rows(x)
         self._radius, self._radius_delta = state["radius"], state["radius_delta"]
         # In format 1, only an automatic bandwidth left rows out.
         self._automatic = state.get("automatic", len(state["left_out"]) > 0)

@@ -50,7 +50,7 @@ def test_groups_stay_together(few_landmarks):
     assert not cf.mmd_test(rows[:600], rows[600:], groups=(users[:600], users[600:]), **options).reject
 
 
-@pytest.mark.parametrize(("options", "cause"), [({"kernel": cf.Energy()}, "landmarks need"), ({"bins": None}, "bins")])
+@pytest.mark.parametrize(("options", "cause"), [({"kernel": cf.Energy()}, "needs a Gauss"), ({"bins": None}, "bins")])
 def test_refusals(options, cause):
     with pytest.raises(ValueError, match=cause):
         cf.mmd_test(normal(0, 20, 2), normal(1, 20, 2), method="landmark", **options)
