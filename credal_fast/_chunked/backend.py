@@ -96,16 +96,16 @@ class ChunkBackend:
     def cross_sum(self, terms: Terms, x: Any, y: Any, wx: Array | None, wy: Array | None, job: Job) -> float:
         if whole := self._whole(x, y):
             return self._local.cross_sum(terms, whole[0], whole[1], wx, wy, self._job(job))
-        left, right = _Slices(wx), _Slices(wy)
+        left, right = _chunks_of(wx), _chunks_of(wy)
         pairs = self._pairs(terms, x, y)
-        sums = self._over_pairs(tasks.cross_sum, terms, pairs, lambda p: (left[p.rows], right[p.columns]), job)
+        sums = self._over_pairs(tasks.cross_sum, terms, pairs, lambda p: (left(p.rows), right(p.columns)), job)
         return float(sums[0][0])
 
     def self_sums(self, terms: Terms, x: Any, w: Array | None, job: Job) -> tuple[float, float]:
         if whole := self._whole(x):
             return self._local.self_sums(terms, whole[0], w, self._job(job))
-        weights, pairs = _Slices(w), self._pairs(terms, x, None)
-        sums = self._over_pairs(tasks.self_sums, terms, pairs, lambda p: (weights[p.rows], weights[p.columns]), job)
+        weights, pairs = _chunks_of(w), self._pairs(terms, x, None)
+        sums = self._over_pairs(tasks.self_sums, terms, pairs, lambda p: (weights(p.rows), weights(p.columns)), job)
         return float(sums[0][0]), float(sums[0][1])
 
     def byte_sums(self, terms: Terms, x: Any, y: Any, wx: Array | None, wy: Array | None, job: Job) -> Any:
@@ -123,10 +123,10 @@ class ChunkBackend:
     def product(self, terms: Terms, x: Any, y: Any, v: Array, job: Job) -> Array:
         if whole := self._whole(x, y):
             return self._local.product(terms, whole[0], whole[1], v, self._job(job))
-        pairs, factors = self._pairs(terms, x, x if y is None else y), _Slices(v)
+        pairs, factors = self._pairs(terms, x, x if y is None else y), _chunks_of(v)
         if y is None:
             pairs = [pair._replace(y=None) if pair.rows == pair.columns else pair for pair in pairs]
-        return joined(self._over_pairs(tasks.product, terms, pairs, lambda p: (factors[p.columns], p.rows.start), job))
+        return joined(self._over_pairs(tasks.product, terms, pairs, lambda p: (factors(p.columns), p.rows.start), job))
 
     def linear_terms(self, terms: Terms, x: Any, y: Any, x_order: Any, y_order: Any, job: Job) -> Array:
         if whole := self._whole_in_order(x, y, x_order, y_order):
@@ -239,14 +239,7 @@ class ChunkBackend:
         return result
 
 
-class _Slices:
+def _chunks_of(values: Array | None) -> Callable[[slice], Chunk | None]:
     """Spans of the weights or of a factor as chunks, so that a graph holds each once."""
-
-    def __init__(self, values: Array | None) -> None:
-        self._values = values
-        self._chunks: dict[int, Chunk] = {}
-
-    def __getitem__(self, span: slice) -> Chunk | None:
-        if self._values is None:
-            return None
-        return self._chunks.setdefault(span.start, Chunk(self._values, span, np.asarray))
+    made: dict[int, Chunk] = {}
+    return lambda span: None if values is None else made.setdefault(span.start, Chunk(values, span, np.asarray))

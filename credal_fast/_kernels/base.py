@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from credal_fast._arrays import scalars
@@ -27,7 +28,8 @@ K = TypeVar("K", bound="Kernel")
 
 # Format 2 may hold the scale as a dict by name, and codes.
 _PICKLE_FORMAT = 2
-_NOTHING_KEPT = Kept()
+# Within these, a length and its reciprocal are normal float64 numbers with room for every digit of a difference.
+_SHORTEST_LENGTH, _LONGEST_LENGTH = 1e-280, 1e280
 
 Median: TypeAlias = Callable[[Metric, View], float]
 
@@ -128,23 +130,24 @@ class Kernel:
     def _has_bandwidth(self) -> bool:
         return False
 
-    @property
+    @cached_property
     def _kept(self) -> Kept:
-        """For `Call`: the columns of a table that this kernel asks for."""
-        if self.columns is None and self.scale is None and not self._depth:
-            return _NOTHING_KEPT
-        picks = [column for part in self._parts() for column in part.columns or ()]
-        lengths = [len(part.scale) for part in self._parts() if part.scale and not (part.columns or part.scale_names)]
+        """The columns of a table that this kernel asks for, and the codes in them."""
+        parts = self._parts()
+        picks = [column for part in parts for column in part.columns or ()]
+        lengths = [len(part.scale) for part in parts if part.scale and not (part.columns or part.scale_names)]
         by_position = any(isinstance(column, int) for column in picks) and not self.scale_names
-        return Kept({column for column in picks if isinstance(column, str)}, by_position, max(lengths, default=None))
+        codes = {name: found for part in parts for name, found in part._codes}
+        for part in parts if codes else ():  # an array's columns go by position
+            keys = enumerate(map(name_key, part.scale_names or ()) if are_names(part.scale_names) else ())
+            codes |= {str(position): codes[key] for position, key in keys if key in codes}
+        names = {column for column in picks if isinstance(column, str)}
+        return Kept(names, by_position, max(lengths, default=None), tuple(codes.items()))
 
     def _asks(self, standardize: object = False) -> Kept:
-        """For `Call`: `_kept`, and what to do about codes. `standardize` is the user's argument."""
-        codes = {name: found for part in self._parts() for name, found in part._codes}
-        if codes and are_names(self.scale_names):  # an array's columns go by position
-            keys = enumerate(map(name_key, self.scale_names or ()))
-            codes |= {str(position): codes[key] for position, key in keys if key in codes}
-        return self._kept._replace(codes=tuple(codes.items()), scaling=self._scaling(standardize))
+        """For `Call`. `standardize` is the user's argument."""
+        scaling = self._scaling(standardize)
+        return self._kept._replace(scaling=scaling) if scaling else self._kept
 
     def _scaling(self, standardize: object) -> Scaling:
         """By default a table is scaled, unless a bandwidth or a scale shows that the user has chosen the units."""
@@ -227,6 +230,11 @@ class Kernel:
 def describe(kernel: Kernel, columns: Columns) -> Terms:
     """The backend's description of a resolved kernel on samples with these columns."""
     terms = kernel._terms(kernel._narrow(View(columns)))
+    for term in terms:
+        scale = term.scale or (1.0,)
+        if term.sigma * min(scale) < _SHORTEST_LENGTH or term.sigma * max(scale) > _LONGEST_LENGTH:
+            limits = f"between {_SHORTEST_LENGTH} and {_LONGEST_LENGTH}"
+            raise ValueError(f"sigma times scale must lie {limits}; rescale the data")
     if columns.fields is None:
         return terms
     places = (columns.encoded(term.columns, term.scale) for term in terms)

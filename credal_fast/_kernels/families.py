@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
 from credal_fast._arrays import scalars
@@ -13,19 +13,9 @@ from credal_fast._kernels.views import ColumnsArgument, ScaleArgument, View, as_
 
 R = TypeVar("R", bound="RadialKernel")
 
-# Within these, a length and its reciprocal are normal float64 numbers with room for every digit of a difference.
-_SHORTEST_LENGTH, _LONGEST_LENGTH = 1e-280, 1e280
 _MAX_DEGREE = 1024
 # A deeper mixture would pass Python's limit on recursion.
 _MAX_DEPTH, _MAX_SIZE = 256, 65_536
-
-
-def _check_lengths(sigma: float, scale: tuple[float, ...] | None) -> None:
-    shortest, longest = (sigma, sigma) if scale is None else (sigma * min(scale), sigma * max(scale))
-    if shortest < _SHORTEST_LENGTH or longest > _LONGEST_LENGTH:
-        raise ValueError(
-            f"sigma times scale must lie between {_SHORTEST_LENGTH} and {_LONGEST_LENGTH}; rescale the data"
-        )
 
 
 class RadialKernel(Kernel):
@@ -58,7 +48,6 @@ class RadialKernel(Kernel):
 
     def _terms(self, view: View) -> Terms:
         assert self.sigma is not None
-        _check_lengths(self.sigma, view.scale)
         return (Term(self._family, 1.0, self.sigma, self._shape(), 1.0, 0.0, view.indices, view.scale),)
 
     def _fit(self: R, view: View, median: Median) -> R:
@@ -68,6 +57,7 @@ class RadialKernel(Kernel):
 class _ExponentialKernel(RadialKernel):
     """A radial kernel whose bandwidth may be given as gamma. It reads back as it was given, to the last bit."""
 
+    _sigma_from: ClassVar[Callable[[float], float]]
     _given_gamma: float | None
 
     def __init__(
@@ -82,13 +72,9 @@ class _ExponentialKernel(RadialKernel):
             if sigma is not None:
                 raise ValueError("give sigma or gamma, not both")
             gamma = scalars.positive(gamma, "gamma")
-            sigma = self._sigma_from(gamma)
+            sigma = type(self)._sigma_from(gamma)
         super().__init__(sigma, columns, scale)
         self.__dict__["_given_gamma"] = gamma
-
-    @staticmethod
-    def _sigma_from(gamma: float) -> float:
-        raise NotImplementedError
 
     def _arguments(self) -> dict[str, Any]:
         arguments = super()._arguments()
@@ -242,7 +228,6 @@ class Energy(Kernel):
     __module__ = "credal_fast"
 
     def _terms(self, view: View) -> Terms:
-        _check_lengths(1.0, view.scale)
         return (Term("energy", columns=view.indices, scale=view.scale),)
 
 
@@ -260,7 +245,6 @@ class Linear(Kernel):
     __module__ = "credal_fast"
 
     def _terms(self, view: View) -> Terms:
-        _check_lengths(1.0, view.scale)
         return (Term("polynomial", shape=1.0, columns=view.indices, scale=view.scale),)
 
 
@@ -309,7 +293,6 @@ class Polynomial(Kernel):
         return self.gamma is not None
 
     def _terms(self, view: View) -> Terms:
-        _check_lengths(1.0, view.scale)
         gamma = self.gamma or 1.0 / view.seen.width
         return (Term("polynomial", 1.0, 1.0, float(self.degree), gamma, self.coef0, view.indices, view.scale),)
 

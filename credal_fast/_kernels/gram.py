@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import Any, cast
@@ -15,6 +16,7 @@ from credal_fast._arrays.device import is_on_device, require_one_place
 from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.samples import not_finite
+from credal_fast._arrays.spans import spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._call import Call
@@ -70,7 +72,7 @@ def gram(
         result = empty_beside(x, shape, job.dtype) if out is None else _check_out(out, shape, call)
         if is_tensor(out):  # so that a backward pass that needs its old values raises
             sys.modules["torch"].autograd.graph.increment_version(out)
-        job.backend.gram(terms, x, None if Y is None or Y is X else y, result, job)
+        job.backend.gram(terms, x, None if _is_symmetric(X, Y) else y, result, job)
         return like(result, X) if out is None else out
 
 
@@ -115,14 +117,12 @@ def gram_blocks(
     def blocks() -> Iterator[tuple[slice, slice, Any]]:
         succeeded = False
         try:  # as a context, the call would keep its device selected between blocks
-            for top in range(0, len(x), size):
-                for left in range(0, len(y), size):
-                    rows, columns = slice(top, min(top + size, len(x))), slice(left, min(left + size, len(y)))
-                    block = empty_beside(x, (rows.stop - top, columns.stop - left), job.dtype)
-                    job.backend.gram(terms, x[rows], None if Y is None and top == left else y[columns], block, job)
-                    if call.job.report:
-                        call.job.report((top * len(y) + len(block) * columns.stop) / (len(x) * len(y)))
-                    yield rows, columns, like(block, X)
+            for rows, columns in itertools.product(spans(len(x), size), spans(len(y), size)):
+                block = empty_beside(x, (rows.stop - rows.start, columns.stop - columns.start), job.dtype)
+                job.backend.gram(terms, x[rows], None if Y is None and rows == columns else y[columns], block, job)
+                if call.job.report:
+                    call.job.report((rows.start * len(y) + len(block) * columns.stop) / (len(x) * len(y)))
+                yield rows, columns, like(block, X)
             succeeded = True
         finally:
             call.close(succeeded)
@@ -180,8 +180,13 @@ def gram_matvec(
         row = job.backend.first_nonfinite_row(matrix, job._replace(report=None))
         if row >= 0:
             raise not_finite(matrix, "V", row)
-        product = job.backend.product(terms, x, None if Y is None or Y is X else y, matrix, job.as_asked())
+        product = job.backend.product(terms, x, None if _is_symmetric(X, Y) else y, matrix, job.as_asked())
         return like(in_dtype(product.reshape(len(x), *v.shape[1:]), job.dtype), X)
+
+
+def _is_symmetric(X: Any, Y: Any) -> bool:
+    """Whether Y stands for X, which halves the work. A torch operator passes one sample as two tensors."""
+    return Y is None or Y is X or (is_tensor(X) and is_tensor(Y) and X.dtype == Y.dtype and X.is_set_to(Y))
 
 
 def in_dtype(result: Array, dtype: np.dtype) -> Array:

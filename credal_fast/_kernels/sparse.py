@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64, Array
-from credal_fast._arrays.matrices import dense, require_finite
+from credal_fast._arrays.matrices import dense, is_sparse, require_finite
+from credal_fast._arrays.spans import spans
 from credal_fast._kernels.families import Gaussian, Laplacian
 from credal_fast._kernels.gram import gram
 
@@ -23,8 +24,10 @@ _SAFE_SIZE = 64.0  # up to this gamma N, the rounding of the expansion is far be
 _VANISHED = 50.0
 
 
-def sparse_gram(kernel: Gaussian | Laplacian, x: Any, y: Any) -> Array:
-    """One of the samples may be dense."""
+def gram_by_distance(kernel: Gaussian | Laplacian, x: Any, y: Any) -> Array:
+    """Either sample may be dense."""
+    if not (is_sparse(x) or is_sparse(y)):
+        return _engine(kernel, x, y)
     from scipy.sparse import csr_matrix
 
     require_finite(x, y)
@@ -67,9 +70,8 @@ def _multiply_by_kernel(matrix: Array, kernel: Gaussian | Laplacian, x: Any, y: 
                 both = sizes[:, None] + y_sizes
                 # A pair is right if its error, in proportion to `both`, is small against the decay of its value.
                 i, j = np.nonzero(~(exponents < -np.minimum(both / 2, _VANISHED + both * 1e-9)) & (both > _SAFE_SIZE))
-                for start in range(0, len(i), _STRIP_VALUES):
-                    a, b = i[start : start + _STRIP_VALUES], j[start : start + _STRIP_VALUES]
-                    exponents[a, b] = -_sizes(rows[a] - y[b], squared) * kernel.gamma
+                for span in spans(len(i), _STRIP_VALUES):
+                    exponents[i[span], j[span]] = -_sizes(rows[i[span]] - y[j[span]], squared) * kernel.gamma
             matrix[top : top + step] *= np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
     return matrix
 

@@ -44,9 +44,7 @@ class Pool:
         )
         layout, x = Columns(len(self._fields), fields=self._fields), self._encoded(self.reference)
         # An axis that the reference leaves at zero is for gaps or new levels, which the tallies judge.
-        self._axes = np.flatnonzero(
-            x.any(axis=0) | np.isin(np.arange(x.shape[1]), layout.widths.cumsum() - layout.widths)
-        )
+        self._axes = np.union1d(np.flatnonzero(x.any(axis=0)), layout.starts)
         self.owners = layout.owners[self._axes]
         self._centre, self._spreads = np.median(x[:1000, self._axes], axis=0), layout.spreads(x)[self.owners]
 

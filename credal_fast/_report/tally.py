@@ -19,6 +19,7 @@ from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._report.log import text_hashes
 from credal_fast._report.seasons import Traits
 from credal_fast._report.tails import angle, excess_pvalues, share_pvalues
+from credal_fast._tables.codes import far_codes
 from credal_fast._tables.mending import Column
 from credal_fast._tables.scaling import column_spreads
 
@@ -84,9 +85,10 @@ class NumberTally(Tally):
     def __init__(self, column: Column, reference: Array) -> None:
         super().__init__(column, reference)
         self._known = known = self._sorted(reference) if self.filled else np.zeros(1)
+        self._ordinary = ordinary = known[~np.isin(known, far_codes(known))]
         # A column that hardly varies is measured with its rare values, and a constant one by its rounding.
         spreads = (
-            column_spreads(known[:, None], constant=0.0, least_share=0.0, wild=wild)[0] for wild in (True, False)
+            column_spreads(ordinary[:, None], constant=0.0, least_share=0.0, wild=wild)[0] for wild in (True, False)
         )
         self.unit = float(next(filter(None, spreads), max(abs(known[0]) * 1e-4, 1e-12)))
         marks = np.unique(known[(_QUANTILES * (len(known) - 1)).astype(int)])
@@ -134,8 +136,8 @@ class NumberTally(Tally):
         return values[: np.searchsorted(values, np.nan)]
 
     def scaled(self, values: Array) -> Array:
-        """In deviations from the reference's median, with the wildest pulled in."""
-        known = self._known
+        """In deviations from the reference's median, with the wildest pulled in. A code such as 999 counts as wild."""
+        known = self._ordinary
         with np.errstate(over="ignore"):
             low, high = (known[[0, -1]] - known[len(known) // 2]) / self.unit
             scaled = (values - known[len(known) // 2]) / self.unit

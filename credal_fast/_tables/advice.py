@@ -27,7 +27,7 @@ def advise(x: Array, columns: Columns, *, unscaled: bool) -> None:
 
 def _warn_of_identifiers(probe: Array, columns: Columns) -> None:
     """Whole numbers that are all different beyond what chance explains, in an array or under an innocent name."""
-    starts = columns.widths.cumsum() - columns.widths
+    starts = columns.starts
     is_whole = (probe == np.floor(probe)).all(axis=0)[starts] & (len(probe) >= _FEWEST_ROWS)
     suspects = []
     for column in np.flatnonzero(is_whole).tolist():

@@ -32,9 +32,12 @@ class Columns(NamedTuple):
     @property
     def widths(self) -> Array:
         """How many encoded columns each takes."""
-        return (
-            np.ones(self.width, np.int64) if self.fields is None else np.array([field.width for field in self.fields])
-        )
+        return np.array([field.width for field in self.fields]) if self.fields else np.ones(self.width, np.int64)
+
+    @property
+    def starts(self) -> Array:
+        """The first encoded column of each."""
+        return np.asarray(self.widths.cumsum() - self.widths)
 
     @property
     def owners(self) -> Array:
@@ -42,13 +45,9 @@ class Columns(NamedTuple):
         return np.repeat(np.arange(self.width), self.widths)
 
     @property
-    def has_categories(self) -> bool:
-        return any(field.kind == "category" for field in self.fields or ())
-
-    @property
     def is_table(self) -> bool:
         """Whether the columns have names or categories, and so probably no common unit."""
-        return are_names(self.names) or self.has_categories
+        return are_names(self.names) or any(field.kind == "category" for field in self.fields or ())
 
     def name(self, column: int) -> Hashable:
         return self.names[column] if self.names else int(column)
@@ -59,23 +58,21 @@ class Columns(NamedTuple):
         """A choice of the user's columns and their divisors, for the encoded rows."""
         if self.fields is None:
             return indices, scale
-        widths = self.widths
-        starts = widths.cumsum() - widths
+        widths, starts = self.widths, self.starts
         if scale is not None:
             scale = tuple(np.repeat(scale, widths if indices is None else widths[list(indices)]).tolist())
         return indices and tuple(axis for i in indices for axis in range(starts[i], starts[i] + widths[i])), scale
 
     def totals(self, values: Array) -> Array:
         """From a value for each encoded column, on the last axis, to their sum for each of the user's."""
-        return values if self.fields is None else np.add.reduceat(values, self.widths.cumsum() - self.widths, axis=-1)
+        return values if self.fields is None else np.add.reduceat(values, self.starts, axis=-1)
 
     def spreads(self, x: Array, scaling: Scaling = True) -> Array:
         """The divisors that standardize the encoded rows x. With "auto", the columns of an embedding share one."""
         measure = partial(column_spreads, every_row=self.is_table)
         spreads = measure(x) if self.fields is None else field_spreads(x, self.fields, measure)
-        starts = self.widths.cumsum() - self.widths
         for run in self._numbered_runs() if scaling == "auto" else ():
-            rows = x if len(run) == x.shape[1] else x[:, starts[run].tolist()]
+            rows = x if len(run) == x.shape[1] else x[:, self.starts[run].tolist()]
             spreads[run] = embedding_spread(rows, measure) or spreads[run]
         return spreads
 

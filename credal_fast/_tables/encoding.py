@@ -73,27 +73,24 @@ def fit_numbers(
 ) -> Field:
     """With `codes=True` any are looked for. Like a column's type, they are read from all rows of a sample."""
     size = max((cells.values.shape[1] for cells in column if cells.kind == "vector"), default=1)
-    if not gaps and not codes:
-        return Field(kind, size)
+    field = Field(kind, size, codes=codes if kind == "number" and isinstance(codes, Codes) else None)
+    if not gaps and codes is not True:
+        return field
     values = np.concatenate([_values(cells, size) for cells in (column if rows is None else column[:1])])
     found = far_codes(values) if codes is True and kind == "number" and shows_codes([values]) else ()
-    known = codes if isinstance(codes, Codes) and kind == "number" else None
     if not (gaps or found):
-        return Field(kind, size, codes=known)
+        return field
     values = values if rows is None else values[rows]
     whole = values[np.isfinite(values).all(axis=1)].astype(FLOAT64)
+    whole = whole if len(whole) else np.zeros((1, size))
     if found:
-        known = Codes(found).fitted(whole[:, 0]) if len(whole) else Codes(found)
-    if not gaps:
-        return Field(kind, size, codes=known)
-    if known:
-        whole[known.ranks(whole[:, 0]) > 0] = known.middle
-    if not len(whole):
-        return Field(kind, size, fill=(0.0,) * size, height=_FLAG_SPREADS, codes=known)
+        field = field._replace(codes=Codes(found).fitted(whole[:, 0]))
+    if field.codes:
+        whole[field.codes.ranks(whole[:, 0]) > 0] = field.codes.middle
     middle = np.partition(whole, len(whole) // 2, axis=0)[len(whole) // 2]
     measure = partial(column_spreads, every_row=True)
     spread = float(measure(whole)[0]) if kind == "number" else _vector_spread(whole, measure)
-    return Field(kind, size, fill=tuple(middle.tolist()), height=_FLAG_SPREADS * spread, codes=known)
+    return field._replace(fill=tuple(middle.tolist()), height=_FLAG_SPREADS * spread) if gaps else field
 
 
 def _vector_spread(values: Array, measure: Measure) -> float:

@@ -73,22 +73,13 @@ def as_samples(
         columns = columns._replace(names=frames[0].names)
 
     picks = {label: _picks(sample, label, columns, shapes, known is not None) for label, sample in given.items()}
-    is_plain = columns.fields is None and all(role == "number" for role in roles)
-    # Looking for codes takes rows that are at hand.
-    is_at_hand = all(isinstance(sample, (Frame, np.ndarray)) for sample in given.values())
-    is_table_like = columns.is_table or "category" in roles
-    seeks_codes = is_at_hand and (is_table_like if options.keep.scaling == "auto" else bool(options.keep.scaling))
-    if (
-        is_plain
-        and (known or not options.keep.codes)
-        and all(frame.numeric[pick] for frame in frames for pick in picks[frame.label] or ())
-    ):
+    is_scaled = options.keep.scaling and (options.keep.scaling is True or columns.is_table or "category" in roles)
+    seeks_codes = bool(is_scaled) and all(isinstance(sample, (Frame, np.ndarray)) for sample in given.values())
+    is_plain = not (columns.fields if known else options.keep.codes) and all(role == "number" for role in roles)
+    if is_plain and all(frame.numeric[pick] for frame in frames for pick in picks[frame.label] or ()):
         arrays = [_matrix(sample, picks[label], convert) for label, sample in given.items()]
-        fitted_on = arrays[:1] if options.fit_rows else arrays
-        if known or not (
-            (options.indicator and (options.lasting or any(map(_has_gaps, arrays))))
-            or (seeks_codes and shows_codes(fitted_on))
-        ):
+        flags_gaps = not known and options.indicator and (options.lasting or any(map(_has_gaps, arrays)))
+        if not flags_gaps and (known or not seeks_codes or not shows_codes(arrays[:1] if options.fit_rows else arrays)):
             return arrays, columns
     by_column = _by_column(given, picks, columns, roles)
     if not known:
@@ -273,9 +264,6 @@ def _fitted(
             fields.append(encoding.fit_categories(column, rows, options.lasting))
     if all(field == encoding.Field("number") for field in fields):
         return columns
-    is_fitted = rows is not None and any(
-        field.kind == "category" or field.fill or (seeks_codes and field.codes) for field in fields
-    )
-    return columns._replace(
-        fields=tuple(fields), fit_rows=tuple(rows.tolist()) if rows is not None and is_fitted else ()
-    )
+    is_fitted = any(field.kind == "category" or field.fill or (seeks_codes and field.codes) for field in fields)
+    fit_rows = rows.tolist() if rows is not None and is_fitted else ()
+    return columns._replace(fields=tuple(fields), fit_rows=tuple(fit_rows))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from credal_fast._arrays.convert import FLOAT32, FLOAT64, Array, to_host
 from credal_fast._arrays.device import beside
+from credal_fast._arrays.spans import spans
 
 Scaling: TypeAlias = bool | Literal["auto"]
 """True scales each column apart. So does "auto", the default for a table, except for the columns of an embedding."""
@@ -35,14 +36,14 @@ def column_spreads(
     With `every_row`, far more rows are ranked to find the wild cells, so that the order of the rows does not matter.
     """
     low, high = (to_host(end).astype(FLOAT64) for end in (x.min(axis=0), x.max(axis=0)))
-    tamed = np.zeros(len(low), bool)
+    tamed, chunks = np.zeros(len(low), bool), spans(len(x), max(1, _CHUNK_VALUES // len(low)))
     if wild:
         ranked = max((_RANKED_TABLE_VALUES if every_row else _RANKED_VALUES) // len(low), _RANKED_ROWS)
         floor, ceiling = _fences(x[:: -(-len(x) // ranked)])
         tamed = (low < floor) | (high > ceiling)
     if tamed.any():
         low, high = np.full(len(low), np.inf), np.full(len(low), -np.inf)
-        for chunk in _chunks(x):
+        for chunk in map(x.__getitem__, chunks):
             tame = (chunk >= beside(floor, chunk)) & (chunk <= beside(ceiling, chunk))
             low = np.minimum(low, to_host(np.where(tame, chunk, np.inf).min(axis=0)))
             high = np.maximum(high, to_host(np.where(tame, chunk, -np.inf).max(axis=0)))
@@ -50,7 +51,7 @@ def column_spreads(
     varies = (half_range > 0) & ~is_noise
     unit, middle = np.where(varies, half_range, 1.0), low / 2 + high / 2
     sums, squares, counts = np.zeros((3, len(low)))
-    for chunk in _chunks(x):
+    for chunk in map(x.__getitem__, chunks):
         centre = beside(middle, chunk)
         if tamed.any():
             wild_cells = (chunk < beside(low, chunk)) | (chunk > beside(high, chunk))
@@ -85,11 +86,6 @@ def differ_by_rounding(low: Array, high: Array) -> Array:
         is_cast = (narrow == high.astype(FLOAT32)) & ((narrow == low) | (narrow == high))
         is_near = is_cast | (high / 2 - low / 2 <= 4 * np.finfo(FLOAT64).eps * np.abs(low))
     return np.asarray(is_near & ~((low == np.floor(low)) & (high == np.floor(high))))
-
-
-def _chunks(x: Array) -> Iterator[Array]:
-    step = max(1, _CHUNK_VALUES // x.shape[1])
-    return (x[start : start + step] for start in range(0, len(x), step))
 
 
 def _fences(rows: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.samples import as_vector
 from credal_fast._autograd.function import as_derivative, as_result, eager, evaluate, torch
-from credal_fast._autograd.potential import potential
+from credal_fast._autograd.matvec import gram_matvec
 from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import Energy, Gaussian, Matern
@@ -171,14 +171,18 @@ def _potentials(kernel: Kernel, a: Any, x: Any, b: Any, y: Any, blur: Any) -> tu
     """The field of the signed measure a - b at x, and that of b - a at y."""
     if x.ndim == 2:
         x, y = x[None], y[None]
-    u, v = (
-        points.new_full(points.shape[:2], 1 / points.shape[1], dtype=torch.float64)
-        if given is None
-        else given.reshape(points.shape[:2]).to(points.device)
-        for given, points in ((a, x), (b, y))
-    )
     try:
-        field = potential(kernel, torch.cat([x, y], 1), torch.cat([u, -v], 1), blur)
+        points = torch.cat([x, y], 1)
+        u, v = (
+            points.new_full(cloud.shape[:2], 1 / cloud.shape[1], dtype=torch.result_type(points, 1.0))
+            if given is None
+            else given.reshape(cloud.shape[:2]).to(cloud.device)
+            for given, cloud in ((a, x), (b, y))
+        )
+        if blur is not None:  # adds 0, whose derivative is that of dividing the centred points by the blur
+            points = points + (points - points[:, :1]).detach() * (blur.detach() / blur - 1).reshape(())
+        clouds = zip(points, torch.cat([u, -v], 1), strict=True)
+        field = torch.stack([gram_matvec(cloud, None, weights, kernel=kernel) for cloud, weights in clouds])
     except (ValueError, TypeError, RuntimeError):
         with torch.no_grad(), _open(x, y):  # checked apart, the argument at fault is named
             _weights(a, "a", 1), _weights(b, "b", 1)

@@ -15,7 +15,7 @@ from credal_fast._arrays.inputs import Sample
 from credal_fast._backends import products
 from credal_fast._kernels.families import Gaussian, Laplacian, Polynomial
 from credal_fast._kernels.gram import gram
-from credal_fast._kernels.sparse import sparse_gram
+from credal_fast._kernels.sparse import gram_by_distance
 
 __all__ = ["laplacian_kernel", "linear_kernel", "polynomial_kernel", "rbf_kernel"]
 
@@ -43,7 +43,7 @@ def rbf_kernel(X: Sample, Y: Sample | None = None, gamma: float | None = None) -
     if gamma == 0:
         matrices.require_finite(x, y)
         return np.ones((x.shape[0], y.shape[0]), x.dtype)
-    return _by_distance(Gaussian(gamma=gamma), x, y)
+    return gram_by_distance(Gaussian(gamma=gamma), x, y)
 
 
 def laplacian_kernel(X: Sample, Y: Sample | None = None, gamma: float | None = None) -> Array:
@@ -65,7 +65,7 @@ def laplacian_kernel(X: Sample, Y: Sample | None = None, gamma: float | None = N
     [[0.3679]]
     """
     x, y = _pair(X, Y, narrowest=FLOAT64)
-    return _by_distance(Laplacian(gamma=_gamma(gamma, x)), x, y)
+    return gram_by_distance(Laplacian(gamma=_gamma(gamma, x)), x, y)
 
 
 def polynomial_kernel(
@@ -140,10 +140,3 @@ def _pair(X: Any, Y: Any, narrowest: np.dtype = FLOAT32) -> tuple[Any, Any]:
 
 def _gamma(gamma: float | None, x: Any) -> float:
     return float(1 / x.shape[1]) if gamma is None else scalars.non_negative(gamma, "gamma")
-
-
-def _by_distance(kernel: Gaussian | Laplacian, x: Any, y: Any) -> Array:
-    if matrices.is_sparse(x) or matrices.is_sparse(y):
-        return sparse_gram(kernel, x, y)
-    result: Array = gram(x, y, kernel=kernel, progress=False)
-    return result

@@ -75,6 +75,11 @@ def test_a_saved_monitor_sees_the_shift(tmp_path):
     assert monitor.update(table(2, shift=3)).alarm
 
 
+def test_a_report_names_the_column():
+    findings = cf.report(table(0, 0.9, rows=1000), table(1, 0.9, shift=4, rows=1000)).findings
+    assert list(findings["subject"]) == ["b"]
+
+
 def test_ordinary_bimodal_and_zero_inflated_columns_have_none():
     rng = np.random.default_rng(0)
     for rows in (50, 500, 5000):

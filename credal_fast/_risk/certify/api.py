@@ -146,7 +146,7 @@ def certify(
         options, has_confidence=confidence is not None, audits_adapted=adapted and target_losses is not None
     )
     samples, fit_rows = {"source": source, "target": target}, first_rows(KERNEL_SEED)
-    samples = samples if any(options.kernel._kept) else without_answers(samples, losses)
+    samples = samples if any(options.kernel._kept._replace(codes=())) else without_answers(samples, losses)
     tables: dict[str, Any] = {"missing": missing, "fit_rows": None if used == "reweighted" else fit_rows}
     with Call(
         samples,
