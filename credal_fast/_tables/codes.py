@@ -61,7 +61,7 @@ def shows_codes(samples: Sequence[Array]) -> bool:
     if share < 1:
         places = [np.sort(np.arange(share * len(sample)) * _GOLDEN_RATIO % 1) * len(sample) for sample in samples]
         samples = [sample[rows.astype(np.int64)] for sample, rows in zip(samples, places, strict=True)]
-    ordered = np.sort(np.concatenate(samples).T, axis=1)
+    ordered = np.sort(np.concatenate([sample[:] for sample in samples]).T, axis=1)  # slicing reads a lazy sample
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(ordered, axis=1)
         is_tied, steps = (steps == 0).any(axis=1), np.where(steps > 0, steps, 0)
