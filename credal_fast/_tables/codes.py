@@ -61,12 +61,13 @@ def shows_codes(samples: Sequence[Array]) -> bool:
     if share < 1:
         places = [np.sort(np.arange(share * len(sample)) * _GOLDEN_RATIO % 1) * len(sample) for sample in samples]
         samples = [sample[rows.astype(np.int64)] for sample, rows in zip(samples, places, strict=True)]
-    ordered = np.sort(np.concatenate([sample[:] for sample in samples]).T, axis=1)  # slicing reads a lazy sample
+    ordered = np.concatenate([sample[:].T for sample in samples], axis=1)  # slicing reads a lazy sample
+    ordered.sort(axis=1)
+    ordered = ordered[(ordered[:, 1:] == ordered[:, :-1]).any(axis=1)]
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = np.diff(ordered, axis=1)
-        is_tied, steps = (steps == 0).any(axis=1), np.where(steps > 0, steps, 0)
+        steps = np.fmax(np.diff(ordered, axis=1), 0)
         widest, narrowest = steps.max(axis=1, initial=0), steps.min(axis=1, initial=np.inf, where=steps > 0)
-        is_suspect = is_tied & (widest > FENCE * narrowest) & (widest > steps.sum(axis=1) / (_MOST_CODES + 1))
+        is_suspect = (widest > FENCE * narrowest) & (widest > steps.sum(axis=1) / (_MOST_CODES + 1))
     return any(far_codes(cells, WILD_SHARE / 2) for cells in ordered[is_suspect])  # these rows may have too few
 
 
