@@ -23,6 +23,8 @@ _POWERS = {"mae": 1, "rmse": 2}
 _TOP = 0.95
 # The allowance for drift is an angle, for a share. An amount's logarithm may fall or rise this many times as far.
 _FALL_PER_ANGLE, _RISE_PER_ANGLE = 2.5, 5.0
+# An RMSE below this share of the largest label is rounding: the model has probably memorised the source.
+_ROUNDING = 1e-12
 
 
 class NumberEstimator:
@@ -35,6 +37,8 @@ class NumberEstimator:
         total, kept = len(x), fit_rows(len(x), seed, _MOST_SOURCE_ROWS)
         x, truth, predicted = to_host(x[kept]), truth[kept], outputs.predicted[kept]
         self._centre, self._spread = float(truth.mean()), float(truth.std()) or 1.0
+        if self._source["rmse"] < _ROUNDING * np.abs(truth).max():
+            self._source = dict.fromkeys(NUMBER_METRICS, 0.0)
         self._unit = self._source["rmse"] or self._spread
         self._misses = np.abs(truth - predicted) / self._unit
         values = np.column_stack([(truth - self._centre) / self._unit, self._misses])
@@ -66,6 +70,8 @@ class NumberEstimator:
             if match.either_way:
                 lower = min(lower, centre / factor * math.exp(-_FALL_PER_ANGLE * match.either_way))
                 upper = max(upper, max(centre, self._source[name]) * factor * math.exp(_RISE_PER_ANGLE * match.upward))
+            if not self._source[name]:  # nothing shows how it errs, so it may do no better than the labels' mean
+                upper = max(upper, self._spread)
             metrics[name] = MetricEstimate(self._source[name], centre, lower, upper)
             noises[name] = centre * (factor - 1)
             parts[name] = dict(zip(("challenger", "calibration", "reweighting"), guesses.tolist(), strict=True))

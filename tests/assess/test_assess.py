@@ -112,6 +112,17 @@ def test_warnings():
     assert "perfect_source" in kinds(assessed((source[0], source[2].argmax(axis=1), source[2]), target))
 
 
+@pytest.mark.parametrize("rounding", [0, 1e-15])
+def test_a_regression_that_memorised_the_source_is_not_within_tolerance(rounding):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 200, 2))
+    labels, unseen = (rows[:, 0] + random.normal(size=200) for rows in (x, y))
+    result = cf.assess(x, y, labels=labels, predictions=(labels + rounding, y[:, 0]), max_risk=0.5)
+    assert 0.5 < np.abs(unseen - y[:, 0]).mean() < result.metrics["mae"].upper
+    assert result.decision == "undetermined"
+    assert "perfect_source" in kinds(result)
+
+
 def test_a_broken_input_that_leaves_the_model_confident_is_not_within_tolerance():
     source, (x, labels, chances) = world(0, rows=4000), world(1, rows=4000)
     x[:, :2] = np.sort(x[:, :2])  # the model is as sure as ever, and always of the second class
