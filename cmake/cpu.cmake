@@ -8,7 +8,7 @@ foreach(name estimators guard kernel labels older_runtimes permutation plan two_
   target_sources(credal_fast PRIVATE csrc/common/${name}.cpp)
 endforeach()
 foreach(name arithmetics bandwidth basis blocks columns gradient gram groups isa labels landmarks linear matrix median
-        mmd packed pool product rounding run scan sums thread_count tiles two_sample walk)
+        mmd packed pool product rounding rows run scan sums thread_count tiles two_sample walk)
   target_sources(credal_fast PRIVATE csrc/cpu/${name}.cpp)
 endforeach()
 target_include_directories(credal_fast INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>)
@@ -42,7 +42,7 @@ credal_fast_add_isa(table baseline 16)
 if(CREDAL_FAST_X86_64)
   set(avx2 -mavx2 -mfma)
   set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
-  credal_fast_add_isa(table avx2 32 ${avx2})
+  credal_fast_add_isa(table avx2 32 ${avx2} -mf16c)
   credal_fast_add_isa(table avx512 64 ${avx512})
   credal_fast_add_isa(integers avx2_madd 32 ${avx2})
   # An older compiler or assembler lacks these.

@@ -67,13 +67,13 @@ def rounding_rivals(rows: int) -> Contest:
     return Contest(ours, rivals, tolerance=1e-4, exact=exact)
 
 
-def narrow_input(dtype: str, rows: int) -> Contest:
+def narrow_input(dtype: str, estimator: str, rows: int) -> Contest:
     """Whole numbers, which every one of these types holds exactly."""
     import torch
 
     x, y, sigma = samples(rows, 128)
     wide = [torch.from_numpy(np.rint(16 * sample)) for sample in (x, y)]
-    call = partial(mmd2, kernel=cf.Gaussian(16 * sigma))
+    call = partial(mmd2, kernel=cf.Gaussian(16 * sigma), estimator=estimator)
     ours = partial(call, *(sample.to(getattr(torch, dtype)) for sample in wide))
     return Contest(ours, {"float32": partial(call, *wide)}, tolerance=0.0)
 
@@ -138,7 +138,8 @@ ROWS = [
     Row("Pair rate over SGEMM's, a large shift, int8", partial(sgemm_rate, baselines.SHIFT, "int8"), BYTE_ROWS, 2.5),
     Row("int8 beside other rounding", rounding_rivals, 6000, 1.0),
     *(
-        Row(f"{dtype} input", partial(narrow_input, dtype), EXACT_ROWS, 0.95)
+        Row(f"{dtype} input, {estimator}", partial(narrow_input, dtype, estimator), rows, 0.95)
+        for estimator, rows in (("unbiased", EXACT_ROWS), ("linear", 500_000))
         for dtype in ("int8", "float16", "bfloat16")
     ),
     *(Row(f"float64, d = {d}", partial(gaussian, d, np.float64), EXACT_ROWS, 1.0) for d in GAUSSIAN_TARGETS),

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from credal_fast._arrays.convert import Array
+from credal_fast._arrays.narrow import NARROW
 from credal_fast._arrays.spans import Report, span_pairs, spans
 from credal_fast._backends.protocol import Backend, Groups, GroupSums, Job, RoundsToBytes, Terms
 from credal_fast._chunked import graphs, groups, tasks
@@ -69,7 +70,7 @@ class ChunkBackend:
 
     def first_nonfinite_row(self, x: Any, job: Job) -> int:
         if isinstance(x, LazyRows) and not x.on_dask:
-            if x.source.dtype.kind != "f" and not x.steps:
+            if x.source.dtype.kind in "biu" and not x.steps:
                 return -1
             if (matrix := x.sparse) is not None and np.isfinite(matrix.data).all():
                 return -1
@@ -167,7 +168,8 @@ class ChunkBackend:
 
     def _whole(self, *samples: Any) -> list[Any]:
         """The samples as arrays for the local backend, or an empty list if any must go a chunk at a time."""
-        arrays = [sample.direct if isinstance(sample, LazyRows) else sample for sample in samples]
+        narrow = NARROW if self._local.name == "cpp" else ()
+        arrays = [part.in_place((part.dtype, *narrow)) if isinstance(part, LazyRows) else part for part in samples]
         lazy = [array for array, sample in zip(arrays, samples, strict=True) if isinstance(sample, LazyRows)]
         return [] if any(array is None or self._on_dask for array in lazy) else arrays
 

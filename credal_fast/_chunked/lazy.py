@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from credal_fast._arrays.convert import UnreadRows, float_dtype, to_host
 from credal_fast._arrays.device import device_scope, is_on_device
 from credal_fast._arrays.memory import require_memory
+from credal_fast._arrays.narrow import NARROW
 from credal_fast._arrays.spans import Report, spans
+from credal_fast._backends import cpp
 from credal_fast._chunked import graphs, work
 from credal_fast._chunked.work import Chunk, Parts, Work
 
@@ -82,12 +84,16 @@ class LazyRows(UnreadRows):
 
     @property
     def direct(self) -> NDArray[Any] | None:
-        """The source, if an engine can read it as it lies."""
+        """The source, if every engine can read it as it lies."""
+        return self.in_place((self.dtype,))
+
+    def in_place(self, dtypes: tuple[np.dtype, ...]) -> NDArray[Any] | None:
+        """The source as a matrix, if that needs no copy and it has one of these types."""
         source = self.source
         if self.steps or len(self.holes) or not isinstance(source, np.ndarray):
             return None
         flat = source.ndim <= 2 or source.flags.c_contiguous
-        return source.reshape(self.shape) if flat and source.dtype == self.dtype and source.flags.aligned else None
+        return source.reshape(self.shape) if flat and source.dtype in dtypes and source.flags.aligned else None
 
     @property
     def sparse(self) -> Any:
@@ -281,7 +287,9 @@ class _Forward(NamedTuple):
 
 def _finish(dtype: np.dtype, steps: tuple[Transform, ...], holes: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(over="ignore"):  # the finiteness check names the row
-        chunk = np.require(np.asarray(rows).reshape(len(rows), -1), dtype, "A")
+        chunk = np.require(rows, requirements="AE").reshape(len(rows), -1)
+        is_narrow = chunk.dtype in NARROW and not cpp.UNAVAILABLE  # NumPy is slow on float16, and lacks bfloat16
+        chunk = cpp.extension.widened(chunk) if is_narrow else chunk.astype(dtype, copy=False)
         for function, values in steps:
             chunk = function(chunk) if values is None else function(chunk, values)
     return np.delete(chunk, holes, axis=0) if len(holes) else chunk

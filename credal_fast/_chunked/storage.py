@@ -9,23 +9,30 @@ import numpy as np
 
 from credal_fast._arrays.convert import Array, as_float_array, float_dtype, holds_numbers, is_dask_array
 from credal_fast._arrays.matrices import as_matrix, is_sparse
+from credal_fast._arrays.narrow import narrow_view
 from credal_fast._chunked import lazy
 from credal_fast._chunked.graphs import DaskSource
 from credal_fast._chunked.lazy import LazyRows, SparseRows
 
 # A sample in memory of up to this size is converted or copied whole, which is quicker.
 COPY_BYTES = 1 << 26
+# Fewer values of a narrow type are widened sooner than `LazyRows` is set up.
+FEWEST_NARROW = 1 << 14
 
 
 class Storage(IntEnum):
-    """Where a function lets its samples stay. With DISK or CLUSTER it must be ready for `LazyRows`."""
+    """Where a function lets its samples stay. Beyond MEMORY it must be ready for `LazyRows`."""
 
     MEMORY = 0
     DISK = 1
     CLUSTER = 2
+    NARROW = 3
+    """As CLUSTER, and narrow types stay as they are at any size. It needs the C++ backend."""
 
     def open(self, value: Any, name: str) -> Array:
         """As `as_float_array`, but what is large or on Dask stays unread."""
+        if self is Storage.NARROW and (narrow := narrow_view(value)) is not None and narrow.size >= FEWEST_NARROW:
+            return _stand_in(narrow)
         if is_sparse(value):
             rows = LazyRows.over(SparseRows(as_matrix(value.reshape(-1, 1) if value.ndim == 1 else value, name)))
             is_small = len(rows) * rows.row_bytes <= lazy.CHUNK_BYTES
@@ -33,7 +40,7 @@ class Storage(IntEnum):
         if (type(value) is np.ndarray and 8 * value.size <= lazy.CHUNK_BYTES) or self is Storage.MEMORY:
             return as_float_array(value, name)
         if type(value) not in (np.ndarray, np.memmap, LazyRows):
-            if self is Storage.CLUSTER and is_dask_array(value):
+            if self >= Storage.CLUSTER and is_dask_array(value):
                 if not holds_numbers(value.dtype):
                     raise TypeError(f"{name} must hold real numbers, got dtype {value.dtype}")
                 return _stand_in(DaskSource(value, name, float_dtype(value.dtype).itemsize))

@@ -11,12 +11,13 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, like
 from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_weights
+from credal_fast._backends import cpp
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import ChecksAsItGoes, Job, Terms
 from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe, fit_kernel
-from credal_fast._kernels.families import as_kernel
+from credal_fast._kernels.families import Linear, Polynomial, as_kernel
 from credal_fast._kernels.gram import in_dtype
 from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._mmd import paired, pairless
@@ -99,7 +100,7 @@ def mmd2(
         threads,
         precision,
         progress,
-        storage=Storage.CLUSTER,
+        storage=_storage(kernel, backend),
         keep=kernel._asks(standardize),
         **options,
     ) as call:
@@ -120,6 +121,13 @@ def mmd2(
             return value
         call.check()
         return point_estimate(terms, x, y, job, estimator, size, seed if shuffle else None, (wx, wy))
+
+
+def _storage(kernel: Kernel, backend: str) -> Storage:
+    """Only the C++ engine reads narrow types, and it is NumPy that centres and sums the rows for a linear kernel."""
+    is_cpp = backend in ("auto", "cpp") and not cpp.UNAVAILABLE
+    may_be_linear = any(isinstance(part, (Linear, Polynomial)) for part in kernel._parts())
+    return Storage.NARROW if is_cpp and not may_be_linear else Storage.CLUSTER
 
 
 def point_estimate(

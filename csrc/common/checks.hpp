@@ -21,6 +21,11 @@ void require(bool condition, Parts... parts) {
 }
 
 template <bool Mutable>
+void require_floats(const BasicMatrixView<Mutable>& matrix, const char* name) {
+  require(!is_narrow(matrix.type()), name, " must hold float32 or float64");
+}
+
+template <bool Mutable>
 void require_shape(const BasicMatrixView<Mutable>& matrix, const char* name, Index rows, Index cols) {
   require(matrix.rows() > 0 && matrix.cols() > 0, name, " is empty: its shape is (", matrix.rows(), ", ", matrix.cols(),
           ")");
@@ -28,6 +33,7 @@ void require_shape(const BasicMatrixView<Mutable>& matrix, const char* name, Ind
           matrix.rows(), ", ", matrix.cols(), ")");
   require(matrix.data() != nullptr, name, " has no data");
   if constexpr (Mutable) {
+    require_floats(matrix, name);
     require((rows == 1 || matrix.row_stride() != 0) && (cols == 1 || matrix.col_stride() != 0), name,
             " must not have a stride of 0");
   }

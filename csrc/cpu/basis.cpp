@@ -116,7 +116,7 @@ PooledRows::PooledRows(MatrixView x, MatrixView y, const std::vector<Index>& num
       for (Index k = 0; k < columns_; ++k) out[k] += static_cast<Scalar>(row(0, k) * share);
     }
   };
-  x.type() == ScalarType::float32&& y.type() == ScalarType::float32 ? fill(floats_) : fill(doubles_);
+  x.type() == ScalarType::float64 || y.type() == ScalarType::float64 ? fill(doubles_) : fill(floats_);
 }
 
 MatrixView PooledRows::view() const {

@@ -7,6 +7,10 @@
 
 #include "credal_fast/runtime.hpp"
 
+#if defined(CF_HAS_AVX2)
+#include <cpuid.h>
+#endif
+
 namespace credal_fast {
 namespace detail {
 
@@ -27,7 +31,10 @@ std::vector<const InstructionSet*> runnable() {
   std::vector<const InstructionSet*> sets;
 #if defined(CF_HAS_AVX2)
   __builtin_cpu_init();
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  unsigned eax, ebx, ecx, edx;
+  const bool has_f16c =
+      __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);  // older compilers have no name for it
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c;
   if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     sets.push_back(&avx512::kTable);

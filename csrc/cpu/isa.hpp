@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "common/guard.hpp"
+#include "credal_fast/views.hpp"
 
 namespace credal_fast::detail {
 
@@ -167,6 +168,8 @@ struct InstructionSet {
   const char* name;
   TileKernels<float> float32;
   TileKernels<double> float64;
+  // Rows of `width` contiguous values of a narrow type become rows of floats, one after another.
+  void (*widen_rows)(ScalarType type, const void* const* rows, int count, std::int64_t width, float* out);
 };
 
 // The set for a computation that starts now.

@@ -10,6 +10,8 @@ namespace {
 
 // Few enough that shuffled rows, prefetched a batch at a time, are still in cache when they are read.
 constexpr int kBatch = 64;
+// Narrow rows are widened this many values at a time, so that memory delivers the next ones during the arithmetic.
+constexpr Index kWidenedValues = 512;
 constexpr Index kValuesPerTask = 1 << 17;
 
 template <class T>
@@ -26,17 +28,22 @@ void compute_batch(const Engine<T>& engine, const Rows& x, const Rows& y, Index 
   for (int r = 0; r < 4; ++r) std::fill(s + r * kStride + count, s + r * kStride + kBatch, 0.0);
   bool accumulate = false;
   for (const Pass<T>& pass : engine.passes) {
-    const T *a[2 * kBatch], *b[2 * kBatch];
-    x.fetch(pass, 2 * first, 2 * count, a, scratch.x);
-    y.fetch(pass, 2 * first, 2 * count, b, scratch.y);
     const auto metric = [&, pair = engine.kernels().pair](const T* p, const T* q) {
       return pair(pass.metric, p, q, pass.multipliers.data(), pass.width());
     };
-    for (int i = 0; i < count; ++i) {
-      s[i] = metric(a[2 * i], a[2 * i + 1]);
-      s[kStride + i] = metric(b[2 * i], b[2 * i + 1]);
-      s[2 * kStride + i] = metric(a[2 * i], b[2 * i + 1]);
-      s[3 * kStride + i] = metric(a[2 * i + 1], b[2 * i]);
+    const bool widens = is_narrow(x.matrix().type()) && x.matrix().col_stride() == 1;
+    const int at_once = widens ? std::max(1, static_cast<int>(kWidenedValues / (2 * pass.width()))) : kBatch;
+    for (int done = 0; done < count; done += at_once) {
+      const int size = std::min(at_once, count - done);
+      const T *a[2 * kBatch], *b[2 * kBatch];
+      x.fetch(pass, 2 * (first + done), 2 * size, a, scratch.x);
+      y.fetch(pass, 2 * (first + done), 2 * size, b, scratch.y);
+      for (int i = 0; i < size; ++i) {
+        s[done + i] = metric(a[2 * i], a[2 * i + 1]);
+        s[kStride + done + i] = metric(b[2 * i], b[2 * i + 1]);
+        s[2 * kStride + done + i] = metric(a[2 * i], b[2 * i + 1]);
+        s[3 * kStride + done + i] = metric(a[2 * i + 1], b[2 * i]);
+      }
     }
     for (const Stage& stage : pass.stages) {
       engine.set.float64.profile(stage, s, 4, count, accumulate, values);

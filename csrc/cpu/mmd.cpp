@@ -100,7 +100,7 @@ struct Reference::State {
       }
       return MatrixView(values.data(), from.rows(), from.cols());
     };
-    return from.type() == ScalarType::float32 ? fill(floats) : fill(doubles);
+    return from.type() == ScalarType::float64 ? fill(doubles) : fill(floats);
   }
 
   std::vector<float> floats;

@@ -1,9 +1,10 @@
-// The one place that reads a sample: any strides, either type, any order of rows and any choice of columns.
+// The one place that reads a sample: any strides, any type, any order of rows and any choice of columns.
 #pragma once
 
 #include <algorithm>
 #include <cstdlib>
 #include <type_traits>
+#include <vector>
 
 #include "common/inline.hpp"
 #include "common/plan.hpp"
@@ -11,7 +12,7 @@
 
 namespace credal_fast::detail {
 
-// Calls visit with the matrix's data as a pointer to its scalar type.
+// Calls visit with the matrix's data as a pointer to its scalar type, which is not a narrow one.
 template <bool Mutable, class Visit>
 auto visit_data(const BasicMatrixView<Mutable>& matrix, Visit&& visit) {
   using Float = std::conditional_t<Mutable, float, const float>;
@@ -56,48 +57,50 @@ class Rows {
   // `scratch`.
   template <class T>
   void fetch(const Group& group, Index first, int count, const T** rows, Buffer<T>& scratch, Index step = 1) const {
-    visit_data(matrix_, [&](const auto* data) {
-      const auto start = [&](int i) {
-        const Index row = first_ + (first + i * step) * step_;
-        return data + (order_ ? order_[row] : row) * matrix_.row_stride();
-      };
-      const Index width = group.width(), stride = matrix_.col_stride();
-      if constexpr (std::is_same_v<decltype(data), const T*>) {
-        if (group.columns.empty() && (stride == 1 || width == 1)) {
-          for (int i = 0; i < count; ++i) rows[i] = start(i);
-          if (order_ && count > 1) prefetch(rows, count, width);
-          return;
-        }
-      }
-      T* copy = scratch.reserve(count * width);
-      for (int i = 0; i < count; ++i) rows[i] = copy + i * width;
-      // Where columns are the contiguous direction, a few at a time keep the lines that neighbouring rows share in
-      // cache.
-      const Index band = std::abs(stride) > std::abs(matrix_.row_stride()) ? 8 : width;
-      for (Index begin = 0; begin < width; begin += band) {
-        const Index end = std::min(width, begin + band);
-        for (int i = 0; i < count; ++i) {
-          const auto* from = start(i);
-          T* to = copy + i * width;
-          if (group.columns.empty()) {
-            for (Index k = begin; k < end; ++k) to[k] = static_cast<T>(from[k * stride]);
-          } else {
-            for (Index k = begin; k < end; ++k) to[k] = static_cast<T>(from[group.columns[k] * stride]);
-          }
-        }
-      }
-    });
+    const Index width = group.width();
+    constexpr ScalarType kWanted = std::is_same_v<T, float> ? ScalarType::float32 : ScalarType::float64;
+    if (matrix_.type() == kWanted && are_contiguous(group.columns)) {
+      for (int i = 0; i < count; ++i) rows[i] = static_cast<const T*>(matrix_.data()) + offset(first + i * step);
+      if (order_ && count > 1) prefetch(rows, count, width * sizeof(T));
+      return;
+    }
+    T* copies = scratch.reserve(count * width);
+    for (int i = 0; i < count; ++i) rows[i] = copies + i * width;
+    copy(group.columns, first, count, step, copies);
   }
 
+  // The same rows as T, one after another. No `columns` stands for all.
+  template <class T>
+  void copy(const std::vector<Index>& columns, Index first, int count, Index step, T* out) const;
+
  private:
+  Index offset(Index i) const {
+    const Index row = first_ + i * step_;
+    return (order_ ? order_[row] : row) * matrix_.row_stride();
+  }
+
+  Index width_of(const std::vector<Index>& columns) const {
+    return columns.empty() ? matrix_.cols() : static_cast<Index>(columns.size());
+  }
+
+  bool are_contiguous(const std::vector<Index>& columns) const {
+    return columns.empty() && (matrix_.col_stride() == 1 || matrix_.cols() == 1);
+  }
+
+  // `copy` by a cast of each value, and `copy` for the narrow types, whose values have the size of Bits.
+  template <class From, class To>
+  void gather(const std::vector<Index>& columns, Index first, int count, Index step, To* out) const;
+  template <class Bits>
+  void widen(const std::vector<Index>& columns, Index first, int count, Index step, float* out) const;
+
   // Shuffled rows defeat the hardware's prefetcher until it has seen a few lines of each. This must be inlined:
   // GCC takes a function that only prefetches for one with no effect, and drops its calls.
   template <class T>
-  static CF_INLINE void prefetch(const T* const* rows, int count, Index width) {
-    const Index bytes = std::min<Index>(width * sizeof(T), 256);
+  static CF_INLINE void prefetch(const T* const* rows, int count, Index row_bytes) {
+    const Index bytes = std::min<Index>(row_bytes, 256);
     for (int i = 0; i < count; ++i) {
       const char* row = reinterpret_cast<const char*>(rows[i]);
-      for (Index offset = 0; offset < bytes; offset += 64) __builtin_prefetch(row + offset, 0, 2);
+      for (Index line = 0; line < bytes; line += 64) __builtin_prefetch(row + line, 0, 2);
       __builtin_prefetch(row + bytes - 1, 0, 2);
     }
   }

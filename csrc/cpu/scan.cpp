@@ -27,11 +27,10 @@ void for_each_band(MatrixView x, const Options& options, Prepare prepare, Visit 
 }
 
 // In integer arithmetic, which vectorises: adding 1 to an exponent of all ones carries into the sign bit.
-template <class T>
-bool all_finite(const T* values, Index count, Index stride) {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  constexpr Bits kOne = Bits(1) << (std::numeric_limits<T>::digits - 1), kSign = ~(~Bits(0) >> 1);
-  const auto carry = [](const T* value) {
+template <class Bits, int FractionBits>
+bool all_finite(const Bits* values, Index count, Index stride) {
+  constexpr Bits kOne = Bits(1) << FractionBits, kSign = Bits(1) << (8 * sizeof(Bits) - 1);
+  const auto carry = [](const Bits* value) -> Bits {
     Bits bits;
     std::memcpy(&bits, value, sizeof bits);
     return (bits & (kSign - kOne)) + kOne;
@@ -45,17 +44,36 @@ bool all_finite(const T* values, Index count, Index stride) {
   return (carries & kSign) == 0;
 }
 
+template <class Bits, int FractionBits>
 bool all_finite(MatrixView x) {
-  return visit_data(x, [&](const auto* data) {
-    if (x.col_stride() == 1 && x.row_stride() == x.cols()) return all_finite(data, x.rows() * x.cols(), 1);
-    bool finite = true;
-    if (std::abs(x.col_stride()) <= std::abs(x.row_stride())) {
-      for (Index i = 0; i < x.rows(); ++i) finite &= all_finite(data + i * x.row_stride(), x.cols(), x.col_stride());
-    } else {
-      for (Index k = 0; k < x.cols(); ++k) finite &= all_finite(data + k * x.col_stride(), x.rows(), x.row_stride());
-    }
-    return finite;
-  });
+  const auto check = [&](Index first, Index count, Index stride) {
+    return all_finite<Bits, FractionBits>(static_cast<const Bits*>(x.data()) + first, count, stride);
+  };
+  if (x.col_stride() == 1 && x.row_stride() == x.cols()) return check(0, x.rows() * x.cols(), 1);
+  bool finite = true;
+  if (std::abs(x.col_stride()) <= std::abs(x.row_stride())) {
+    for (Index i = 0; i < x.rows(); ++i) finite &= check(i * x.row_stride(), x.cols(), x.col_stride());
+  } else {
+    for (Index k = 0; k < x.cols(); ++k) finite &= check(k * x.col_stride(), x.rows(), x.row_stride());
+  }
+  return finite;
+}
+
+bool all_finite(MatrixView x) {
+  switch (x.type()) {
+    case ScalarType::float32:
+      return all_finite<std::uint32_t, 23>(x);
+    case ScalarType::float64:
+      return all_finite<std::uint64_t, 52>(x);
+    case ScalarType::float16:
+      return all_finite<std::uint16_t, 10>(x);
+    case ScalarType::bfloat16:
+      return all_finite<std::uint16_t, 7>(x);
+    case ScalarType::int8:
+    case ScalarType::uint8:
+      break;
+  }
+  return true;
 }
 
 }  // namespace
@@ -73,6 +91,14 @@ Index first_nonfinite_row(MatrixView x, const Options& options) {
   return found == x.rows() ? -1 : found.load();
 }
 
+MatrixView widened(MatrixView x, float* out) {
+  const Index rows = std::max<Index>(16, kValuesPerTask / std::max<Index>(x.cols(), 1));
+  for (Index first = 0; first < x.rows(); first += rows) {
+    Rows(x).copy({}, first, static_cast<int>(std::min(rows, x.rows() - first)), 1, out + first * x.cols());
+  }
+  return {out, x.rows(), x.cols()};
+}
+
 std::vector<double> half_ranges(std::initializer_list<MatrixView> samples, const Options& options) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Index width = samples.begin()->cols();
@@ -84,6 +110,8 @@ std::vector<double> half_ranges(std::initializer_list<MatrixView> samples, const
   for (const MatrixView& sample : samples) {
     for_each_band(sample, options, prepare, [&](Index, MatrixView band, int worker) {
       std::vector<double> low = lows[worker], high = highs[worker];  // copies: the workers' own may share a cache line
+      Buffer<float> wide;
+      if (is_narrow(band.type())) band = widened(band, wide.reserve(band.rows() * width));
       visit_data(band, [&](const auto* data) {
         for (Index i = 0; i < band.rows(); ++i) {
           for (Index k = 0; k < width; ++k) {

@@ -12,6 +12,9 @@ namespace credal_fast::detail {
 // The first row with a NaN or an infinity, or -1.
 Index first_nonfinite_row(MatrixView x, const Options& options);
 
+// A view of `out`, which receives the values as floats, row by row.
+MatrixView widened(MatrixView x, float* out);
+
 // Half of (largest - smallest value) of each column, over all the samples.
 std::vector<double> half_ranges(std::initializer_list<MatrixView> samples, const Options& options);
 

@@ -10,6 +10,7 @@ namespace credal_fast::cuda {
 namespace {
 
 void check_input(Run& run, const MatrixView& matrix, const char* name) {
+  detail::require_floats(matrix, name);
   run.require_on_device(matrix.data(), name);
   check_finite(run, matrix, name);
 }
@@ -124,6 +125,7 @@ SelfSums self_sums(MatrixView x, const Kernel& kernel, Span<double> weights, con
 
 double mmd2(MatrixView x, MatrixView y, const Kernel& kernel, const Estimate& estimate, const Options& options) {
   detail::require_same_width(x, "x", y, "y");
+  detail::require_floats(y, "y");
   const Index size = detail::check_estimate(estimate, x.rows(), y.rows());
   if (size == 0) return exact_mmd2(x, y, kernel, estimate, options);
   Run run(options, x, "x");

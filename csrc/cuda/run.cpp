@@ -39,6 +39,7 @@ int device_count() {
 
 Run::Run(const Options& options, const MatrixView& sample, const char* name) : options_(options) {
   detail::require_shape(sample, name, sample.rows(), sample.cols());
+  detail::require_floats(sample, name);
   check(cudaGetDevice(&previous_device_), "looking for the current device");
   device_ = device_of(sample.data(), name);
   check(cudaSetDevice(device_), "selecting the device");

@@ -52,6 +52,7 @@ PermutationTest permutation_test(MatrixView x, MatrixView y, const Kernel& kerne
                                  const Options& options) {
   Run run(options, x, "x");
   detail::require_same_width(x, "x", y, "y");
+  detail::require_floats(y, "y");
   run.require_on_device(y.data(), "y");
   const detail::Relabelling relabelling(x.rows(), y.rows(), permutations);
   check_finite(run, x, "x");

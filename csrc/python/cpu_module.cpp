@@ -18,7 +18,7 @@ namespace credal_fast::python {
 namespace {
 
 // Equals INTERFACE_VERSION in credal_fast/_backends/cpp.py.
-constexpr int kInterfaceVersion = 3;
+constexpr int kInterfaceVersion = 4;
 
 template <class T>
 using Vector = std::optional<py::array_t<T, py::array::c_style | py::array::forcecast>>;
@@ -39,19 +39,24 @@ Options to_options(const py::tuple& fields) {
   return options;
 }
 
+// NumPy has no bfloat16, so its bits come as a record of two bytes: BFLOAT16 in credal_fast/_arrays/narrow.py.
+std::optional<ScalarType> type_of(const py::array& array) {
+  if (py::isinstance<py::array_t<float>>(array)) return ScalarType::float32;
+  if (py::isinstance<py::array_t<double>>(array)) return ScalarType::float64;
+  if (py::isinstance<py::array_t<std::int8_t>>(array)) return ScalarType::int8;
+  if (py::isinstance<py::array_t<std::uint8_t>>(array)) return ScalarType::uint8;
+  if (array.dtype().equal(py::dtype("float16"))) return ScalarType::float16;
+  if (array.dtype().has_fields() && array.itemsize() == 2) return ScalarType::bfloat16;
+  return {};
+}
+
 template <bool Mutable, class Pointer>
 BasicMatrixView<Mutable> view_of(const py::array& array, Pointer data) {
-  const bool single = py::isinstance<py::array_t<float>>(array);
-  if (array.ndim() != 2 || !(single || py::isinstance<py::array_t<double>>(array))) {
-    throw py::type_error("expected a 2-D array of float32 or float64");
-  }
-  const Index size = single ? 4 : 8;
-  return {data,
-          single ? ScalarType::float32 : ScalarType::float64,
-          array.shape(0),
-          array.shape(1),
-          array.strides(0) / size,
-          array.strides(1) / size};
+  const std::optional<ScalarType> type = type_of(array);
+  if (array.ndim() != 2 || !type)
+    throw py::type_error("expected a 2-D array of float32 or float64, or of a narrow type");
+  const Index size = size_of(*type);
+  return {data, *type, array.shape(0), array.shape(1), array.strides(0) / size, array.strides(1) / size};
 }
 
 MatrixView to_view(const py::array& array) { return view_of<false>(array, array.data()); }
@@ -235,6 +240,12 @@ PYBIND11_MODULE(_credal_fast_cpu, module) {
   module.def("group_sums", sums_by_group);
   module.def("first_nonfinite_row", [](const py::array& x, const py::tuple& options) {
     return released(detail::first_nonfinite_row, to_view(x), to_options(options));
+  });
+  module.def("widened", [](const py::array& x) {
+    const MatrixView narrow = to_view(x);
+    py::array_t<float> out({narrow.rows(), narrow.cols()});
+    released(detail::widened, narrow, out.mutable_data());
+    return out;
   });
   module.def("permutation", [](Index count, std::uint64_t seed, std::uint64_t stream) {
     const Options options = to_options(py::make_tuple(false, 1, py::none(), false, false));

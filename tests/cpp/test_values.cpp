@@ -1,5 +1,6 @@
 // Kernel values, products and sums against the oracle, at sizes that leave every tile ragged.
 #include <algorithm>
+#include <array>
 
 #include "check.hpp"
 #include "oracle.hpp"
@@ -186,6 +187,46 @@ TEST(selections_and_scales_compose) {
   Matrix<double> values(9, 9);
   gram(x, Kernel::gaussian(1).on({1}, {2}).on({0, 3}, {7, 1.5}), values.out());
   CHECK_NEAR(values(0, 1), std::exp(-std::pow((x(0, 3) - x(1, 3)) / 3, 2) / 2), 1e-14);
+}
+
+TEST(narrow_types_give_the_bits_of_float32) {
+  // The bits, and the value that they have in float16, bfloat16, int8 and uint8. A byte takes the lower half.
+  const std::pair<std::uint16_t, std::array<float, 4>> kKnown[] = {
+      {0x0001, {0x1p-24f, 0x1p-133f, 1, 1}},
+      {0x3C80, {1.125f, 0x1p-6f, -128, 128}},
+      {0xC07F, {-2.248046875f, -3.984375f, 127, 127}},
+      {0x83FF, {-0x3FFp-24f, -0xFFp-127f, -1, 255}},
+      {0x0000, {0, 0, 0, 0}},
+  };
+  const ScalarType kTypes[] = {ScalarType::float16, ScalarType::bfloat16, ScalarType::int8, ScalarType::uint8};
+  const Kernel kernel = Kernel::gaussian(30);
+  for (int t = 0; t < 4; ++t) {
+    for (const Index width : {1, 5, 37}) {
+      context = join("type ", t, ", width ", width);
+      std::mt19937 random(1);
+      Matrix<float> wide(140, width);
+      std::vector<std::uint16_t> halves;
+      std::vector<std::uint8_t> bytes;
+      for (float& value : wide.values) {
+        const auto& [bits, values] = kKnown[random() % 5];
+        value = values[t];
+        halves.push_back(bits);
+        bytes.push_back(static_cast<std::uint8_t>(bits));
+      }
+      void* data = t < 2 ? static_cast<void*>(halves.data()) : bytes.data();
+      const MatrixView x(data, kTypes[t], wide.rows, width, width, 1), y = x.row_range(3, 70);
+      const MatrixView wide_y = MatrixView(wide).row_range(3, 70);
+      for (Index i = 0; i < wide.rows; ++i) CHECK(x(i, width - 1) == wide(i, width - 1));
+      for (const Estimator estimator : {Estimator::unbiased, Estimator::linear, Estimator::block}) {
+        CHECK(mmd2(x, y, kernel, estimate(estimator)) == mmd2(wide, wide_y, kernel, estimate(estimator)));
+      }
+      CHECK(mmd2(x, y, Kernel::linear()) == mmd2(wide, wide_y, Kernel::linear()));
+      CHECK(Reference(x, kernel).mmd2(y) == Reference(wide, kernel).mmd2(wide_y));
+      CHECK(median_bandwidth({x, y}) == median_bandwidth({wide, wide_y}));
+      CHECK_THROWS(std::invalid_argument, gram(x.row_range(0, 1), kernel, {data, kTypes[t], 1, 1, 1, 1}),
+                   "out must hold float32 or float64");
+    }
+  }
 }
 
 }  // namespace test

@@ -4,6 +4,7 @@
 #include "cpu/simd/expansion.hpp"
 #include "cpu/simd/gradient.hpp"
 #include "cpu/simd/labels.hpp"
+#include "cpu/simd/narrow.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/profile.hpp"
 #include "cpu/simd/reductions.hpp"
@@ -46,6 +47,6 @@ constexpr TileKernels<T> kKernels = {
     tile_times_matrix<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
 };
 
-extern const InstructionSet kTable = {CF_NAME(CF_ISA), kKernels<float>, kKernels<double>};
+extern const InstructionSet kTable = {CF_NAME(CF_ISA), kKernels<float>, kKernels<double>, widen_rows};
 
 }  // namespace credal_fast::detail::CF_ISA

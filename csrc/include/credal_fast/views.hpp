@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -11,9 +12,39 @@ namespace credal_fast {
 
 using Index = std::int64_t;
 
-enum class ScalarType { float32, float64 };
+// The last four are the narrow types. The CPU engine reads samples of them in place, and gives the bits that it gives
+// for the same values in float32. Outputs and the CUDA engine take float32 and float64 only.
+enum class ScalarType { float32, float64, float16, bfloat16, int8, uint8 };
 
-// A matrix of floats or doubles. Strides count elements and may be negative. A sample has one row per observation.
+constexpr bool is_narrow(ScalarType type) { return type != ScalarType::float32 && type != ScalarType::float64; }
+
+// In bytes.
+constexpr Index size_of(ScalarType type) {
+  if (!is_narrow(type)) return type == ScalarType::float32 ? 4 : 8;
+  return type == ScalarType::float16 || type == ScalarType::bfloat16 ? 2 : 1;
+}
+
+namespace detail {
+
+inline float narrow_value(const void* at, ScalarType type) {
+  if (type == ScalarType::int8) return *static_cast<const std::int8_t*>(at);
+  if (type == ScalarType::uint8) return *static_cast<const std::uint8_t*>(at);
+  std::uint16_t half;
+  std::memcpy(&half, at, sizeof half);
+  std::uint32_t bits = std::uint32_t{half} << 16;  // bfloat16 is the upper half of a float32
+  if (type == ScalarType::float16) {
+    const std::uint32_t sign = bits & 0x80000000u, exponent = half >> 10 & 31u, fraction = half & 1023u;
+    if (exponent == 0) return static_cast<float>(fraction) / (sign ? -16777216.0f : 16777216.0f);
+    bits = sign | (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+  }
+  float value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+}  // namespace detail
+
+// A matrix of numbers. Strides count elements and may be negative. A sample has one row per observation.
 template <bool Mutable>
 class BasicMatrixView {
   template <class T>
@@ -41,11 +72,12 @@ class BasicMatrixView {
   // Neither of these checks its range.
   double operator()(Index row, Index col) const {
     const Index offset = row * row_stride_ + col * col_stride_;
-    return type_ == ScalarType::float32 ? static_cast<const float*>(data_)[offset]
-                                        : static_cast<const double*>(data_)[offset];
+    if (type_ == ScalarType::float32) return static_cast<const float*>(data_)[offset];
+    if (type_ == ScalarType::float64) return static_cast<const double*>(data_)[offset];
+    return detail::narrow_value(static_cast<const char*>(data_) + offset * size_of(type_), type_);
   }
   BasicMatrixView row_range(Index first, Index count) const {
-    const Index bytes = first * row_stride_ * (type_ == ScalarType::float32 ? 4 : 8);
+    const Index bytes = first * row_stride_ * size_of(type_);
     return {static_cast<Pointer<char>>(data_) + bytes, type_, count, cols_, row_stride_, col_stride_};
   }
 
