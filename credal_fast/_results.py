@@ -65,5 +65,10 @@ def plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, (datetime.date, datetime.time)) else str(value)
 
 
+def hashable(value: Any) -> Any:
+    """A value that was read from JSON, with its lists as tuples."""
+    return tuple(map(hashable, value)) if isinstance(value, list) else value
+
+
 def _public_fields(value: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(value) if not field.name.startswith("_")]

@@ -96,11 +96,10 @@ class Assessment(Result):
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.quality import plot_metrics
+        from credal_fast._plots.estimates import plot_metrics
 
         rows = {name: (m.source, m.estimate, m.lower, m.upper) for name, m in self.metrics.items()}
-        axes: Axes = plot_metrics(ax, rows, self.limits)
-        return axes
+        return plot_metrics(ax, rows, self.limits)
 
     def __str__(self) -> str:
         width = max(12, *(len(name) + 1 for name in self.metrics))

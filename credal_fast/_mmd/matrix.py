@@ -58,7 +58,7 @@ class MMDMatrix(Result):
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.heat import plot_heat
+        from credal_fast._plots.shift import plot_heat
 
         names = [printable(str(label)) for label in self.groups]
         axes: Axes = plot_heat(ax, np.sqrt(np.maximum(self.values, 0)), names, names, "MMD")

@@ -78,7 +78,7 @@ class ShiftedRows(Result):
         ax : pair of Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.witness import plot_witness
+        from credal_fast._plots.shift import plot_witness
 
         rows = self.target_rows[:_SHOWN_ROWS]
         axes: Sequence[Axes] = plot_witness(ax, self.source_witness, self.target_witness, rows, *self._table)

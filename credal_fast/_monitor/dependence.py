@@ -27,14 +27,10 @@ _NEGLIGIBLE_CORRELATION = 0.05
 class Dependence(NamedTuple):
     """Fading sums over the stream."""
 
-    contrast: Array
+    contrast: Array = np.zeros((2, _CONTRAST))
     """For each short lag: of the contrasts, and of their squares."""
-    covariances: Array
+    covariances: Array = np.zeros((2, len(LAGS)))
     """For each lag: of k(y_t, y_{t-lag}) less the mean of k(y_t, window), and of 1 less that mean."""
-
-
-def independent() -> Dependence:
-    return Dependence(np.zeros((2, _CONTRAST)), np.zeros((2, len(LAGS))))
 
 
 def lagged_values(gram: Array, reach: int) -> Array:

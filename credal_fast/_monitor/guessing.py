@@ -11,9 +11,10 @@ import math
 
 import numpy as np
 
-from credal_fast._arrays.convert import Array, to_host
-from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._arrays.convert import Array
+from credal_fast._backends.protocol import Job
 from credal_fast._backends.random import Stream, generator
+from credal_fast._monitor.setup import Setup
 
 _BINS = 32  # of the smaller sample
 # Each guesser expects the two samples' bins to lie this many standard deviations apart, and is that bold once the
@@ -22,7 +23,7 @@ _SEPARATIONS = np.array([0.7, 1.4, 2.8])[:, None, None]
 _LEARNING_BINS = 16 / _SEPARATIONS**2
 
 
-def log_e_value(terms: Terms, reference: Array, latest: Array, seed: int, job: Job) -> float:
+def log_e_value(setup: Setup, reference: Array, latest: Array, seed: int, job: Job) -> float:
     """Without a shift, this reaches log(1 / a) with a chance of at most a. The newest rows are revealed first."""
     random, size = generator(seed, Stream.POOLED_ROWS), max(min(len(reference), len(latest)) // _BINS, 1)
     stream_bins, reference_bins = len(latest) // size, len(reference) // size
@@ -33,8 +34,7 @@ def log_e_value(terms: Terms, reference: Array, latest: Array, seed: int, job: J
     # The backend gets the bins in random order, so that its rounding says nothing of their sample.
     order = random.permutation(bins)
     shuffled = pooled.reshape(bins, size, -1)[order].reshape(pooled.shape)
-    pairs = to_host(job.backend.group_sums(terms, shuffled, Groups(np.full(bins, size)), None, None, job).pairs[0])
-    pairs = pairs[np.ix_(order.argsort(), order.argsort())]
+    pairs = setup.pair_sums(shuffled, np.full(bins, size), job)[np.ix_(order.argsort(), order.argsort())]
     np.fill_diagonal(pairs, 0.0)
     if stream_bins <= reference_bins:
         return _best_wealth(pairs, stream_bins)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import Array
-from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._backends.protocol import Job
 from credal_fast._fits.ridge import fit_rows
 from credal_fast._mmd.two_sample.relabel import splits_of_bins
 from credal_fast._mmd.two_sample.units import of_rows
@@ -64,7 +64,7 @@ def _planned(used: int, setup: Setup) -> Iterator[Look]:
         since = now
 
 
-def log_evidence(look: Look, recent: Array, setup: Setup, terms: Terms, job: Job) -> float:
+def log_evidence(look: Look, recent: Array, setup: Setup, job: Job) -> float:
     """It reaches the threshold if a test rejects. A span is tested whenever half of it is new."""
     lengths = (min(SHORTEST_SPAN * 4**step, setup.longest_span) for step in range(5))
     due = sorted({min(span, look.used) for span in lengths if 2 * look.used // span > 2 * look.since // span})
@@ -72,23 +72,23 @@ def log_evidence(look: Look, recent: Array, setup: Setup, terms: Terms, job: Job
     for span in due:
         (reference, seed), rows = _draw(look.used, span, setup), recent[-span:]
         if level * _MOST_PERMUTATIONS >= 1:
-            best = max(best, math.log(level / _pvalue(terms, reference, rows, level, seed, job)))
+            best = max(best, math.log(level / _pvalue(setup, reference, rows, level, seed, job)))
         else:
-            best = max(best, math.log(level) + guessing.log_e_value(terms, reference, rows, seed, job))
+            best = max(best, math.log(level) + guessing.log_e_value(setup, reference, rows, seed, job))
         if best >= 0:
             break
     return setup.log_threshold + best
 
 
-def surplus(used: int, rows: Array, level: float, setup: Setup, terms: Terms, job: Job) -> float:
+def surplus(used: int, rows: Array, level: float, setup: Setup, job: Job) -> float:
     """At least 0 if guessing or permutations reject. The first suits a recent shift, and the second a small one."""
     rows = rows[-max(SIDE_RATIO * len(setup.reference), SHORTEST_SPAN) :]
     reference, seed = _draw(used, len(rows), setup)
     permutes = level / 2 * _MOST_PERMUTATIONS >= 1
     level /= 1 + permutes
-    best = math.log(level) + guessing.log_e_value(terms, reference, rows, seed, job)
+    best = math.log(level) + guessing.log_e_value(setup, reference, rows, seed, job)
     if permutes and best < 0:
-        best = max(best, math.log(level / _pvalue(terms, reference, rows, level, seed, job)))
+        best = max(best, math.log(level / _pvalue(setup, reference, rows, level, seed, job)))
     return best
 
 
@@ -98,24 +98,22 @@ def _draw(used: int, span: int, setup: Setup) -> tuple[Array, int]:
     return setup.reference[fit_rows(len(setup.reference), seed, SIDE_RATIO * span)], seed
 
 
-def onset(recent: Array, setup: Setup, terms: Terms, job: Job) -> int:
+def onset(recent: Array, setup: Setup, job: Job) -> int:
     """How many of the latest rows differ most significantly from the reference."""
     reference = setup.reference[fit_rows(len(setup.reference), setup.seed, SIDE_RATIO * len(recent))]
     sizes = np.array([len(reference), *map(len, np.array_split(recent, min(_ONSET_STEPS, len(recent) // 2)))])
-    pairs = job.backend.group_sums(
-        terms, np.concatenate([reference, recent[::-1]]), Groups(sizes), None, None, job
-    ).pairs[0]
+    pairs = setup.pair_sums(np.concatenate([reference, recent[::-1]]), sizes, job)
     m, n = sizes[0], sizes[1:].cumsum()
     within, across = pairs[1:, 1:].cumsum(axis=0).cumsum(axis=1).diagonal(), pairs[0, 1:].cumsum()
     squares = pairs[0, 0] / max(m * (m - 1), 1) + within / (n * (n - 1)) - 2 * across / (m * n)
     return int(n[np.argmax(squares * n)])
 
 
-def _pvalue(terms: Terms, x: Array, y: Array, level: float, seed: int, job: Job) -> float:
+def _pvalue(setup: Setup, x: Array, y: Array, level: float, seed: int, job: Job) -> float:
     """At most `level` only if a test with ⌈limit / level⌉ - 1 permutations rejects. Otherwise a rough one."""
     units = of_rows(len(x), len(y), min(_BINS, len(x)), seed, job)
     pooled = np.concatenate([x, y] if units.marks_x else [y, x])
-    sums = job.backend.group_sums(terms, pooled, units.groups, None, None, job.as_asked(), squares=True)
+    sums = job.backend.group_sums(setup.terms, pooled, units.groups, None, None, job.as_asked(), squares=True)
     limit = min(_REACHING, int(level * _MOST_PERMUTATIONS))
     total, done, reached = math.ceil(limit / level) - 1, 0, 0
     while done < total and reached < limit:

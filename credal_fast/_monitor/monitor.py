@@ -18,9 +18,9 @@ from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.spans import spans
 from credal_fast._atomic import atomic_write
 from credal_fast._backends.progress import Progress
-from credal_fast._backends.protocol import Job
+from credal_fast._backends.protocol import Job, Packed
 from credal_fast._call import Call
-from credal_fast._kernels.base import Kernel, describe
+from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.holdout import first_rows, wants_scaling
 from credal_fast._messages import Argument, Message
@@ -29,7 +29,7 @@ from credal_fast._monitor.ledger import Ledger
 from credal_fast._monitor.result import MonitorResult, summarize
 from credal_fast._monitor.scan import detectable_shift
 from credal_fast._monitor.setup import Settings, prepare, unit_losses
-from credal_fast._monitor.state import Engine, advance, can_have_alarmed, initial
+from credal_fast._monitor.state import advance, can_have_alarmed, initial
 from credal_fast._tables.alignment import require_same_order
 from credal_fast._tables.frames import is_table
 from credal_fast._tables.samples import Columns, as_samples
@@ -137,19 +137,18 @@ class Monitor:
     def _adopt(self, stored: storage.Stored, backend: str, threads: int | None, progress: Progress) -> Monitor:
         self._setup, self._state, self._sources, self.notes = stored
         self._backend, self._threads, self._progress = backend, threads, progress
-        self._engines: dict[np.dtype, Engine] = {}
+        self._references: dict[np.dtype, Packed] = {}
         self._lock = threading.RLock()
         self._warned = False
-        self._engine(Call({"reference": self._setup.reference}, backend, threads, self._setup.precision, False).job)
+        self._packed(Call({"reference": self._setup.reference}, backend, threads, self._setup.precision, False).job)
         for warning in self._setup.warnings:
             warn(warning)
         return self
 
-    def _engine(self, job: Job) -> Engine:
-        if job.dtype not in self._engines:
-            terms = describe(self._setup.kernel, self._setup.columns)
-            self._engines[job.dtype] = Engine(terms, job.backend.pack(terms, self._setup.reference, job))
-        return self._engines[job.dtype]
+    def _packed(self, job: Job) -> Packed:
+        if job.dtype not in self._references:
+            self._references[job.dtype] = job.backend.pack(self._setup.terms, self._setup.reference, job)
+        return self._references[job.dtype]
 
     @property
     def alarm(self) -> bool:
@@ -279,7 +278,7 @@ class Monitor:
         with self._lock:
             with Call(samples, self._backend, self._threads, setup.precision, self._progress, columns) as call:
                 job = call.job._replace(dtype=FLOAT64) if self._state.recent.dtype == FLOAT64 else call.job
-                state = advance(self._state, call.samples[0], setup, self._engine(job._replace(report=None)), job)
+                state = advance(self._state, call.samples[0], setup, self._packed(job._replace(report=None)), job)
             result = summarize(state, setup)
             if result.suggested_thin and not self._warned:
                 alarm = "the alarm allows for that, but" if setup.scans else "an alarm may be false, and"

@@ -17,7 +17,7 @@ from credal_fast._monitor import dependence
 from credal_fast._monitor.scan import detectable_shift
 from credal_fast._monitor.setup import Settings, Setup
 from credal_fast._monitor.state import State, rows_used, trace_step
-from credal_fast._plots.stream import Risk, plot_stream
+from credal_fast._plots.stream import plot_stream
 from credal_fast._results import Result
 from credal_fast.bounds._decision import Decision
 from credal_fast.bounds._interval import clipped, widened
@@ -141,20 +141,17 @@ class MonitorResult(Result):
                 ends = course.risk_interval(mmd.upper) or (None, None)
                 points.insert(index, ((used - 1) * course.settings.thin, log_evidence, *mmd[:3], *ends))
             points[-1] = ((course.used - 1) * course.settings.thin, *points[-1][1:])
-        table = np.array(points, float)
         title = "No alarm" if self.alarm_row is None else f"Alarm at row {self.alarm_row:,}"
-        panels: Sequence[Axes] = plot_stream(
+        return plot_stream(
             ax,
-            table[:, 0],
-            table[:, 1],
-            table[:, 2:5],
-            None if self.status is None else Risk(table[:, 5:], self.status, course and course.settings.max_risk),
+            np.array(points, float),
+            status=self.status,
+            max_risk=course and course.settings.max_risk,
             log_threshold=self.log_threshold,
             alarm_row=self.alarm_row,
             detectable_shift=course and course.detectable_shift,
             title=title + (". The stream is autocorrelated" if self.suggested_thin else ""),
         )
-        return panels
 
 
 def summarize(state: State, setup: Setup) -> MonitorResult:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credal_fast._arrays.convert import Array, to_host
-from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._arrays.convert import Array
+from credal_fast._backends.protocol import Job
 from credal_fast._monitor import looks, wander
 from credal_fast._monitor.setup import Setup, unspent
 from credal_fast._monitor.wander import Wander
@@ -48,13 +48,11 @@ def levels_at(used: int, setup: Setup) -> dict[int, float]:
     return levels
 
 
-def look(
-    used: int, rows: Array, to_reference: Array, known: Wander, wealth: float, setup: Setup, terms: Terms, job: Job
-) -> Outcome:
+def look(used: int, rows: Array, to_reference: Array, known: Wander, wealth: float, setup: Setup, job: Job) -> Outcome:
     """`rows` are the latest. A monitor that bets has its log `wealth` in place of the test."""
     outcomes = []
     for span, level in levels_at(used, setup).items():
-        sizes, squares, nearness = _latest_runs(rows[-span:], to_reference[-span:], setup, terms, job)
+        sizes, squares, nearness = _latest_runs(rows[-span:], to_reference[-span:], setup, job)
         # No autocorrelation explains rows that lie far from all of the reference, or a column that is stuck.
         explicable = nearness >= setup.remote
         if (surpluses := _surpluses(sizes, squares, explicable, Wander(), level, setup)).max() >= 0:
@@ -67,12 +65,12 @@ def look(
             if surplus < 0:
                 break
             if step == "measure":
-                known = wander.measure(rows, sizes[surpluses.argmax()], used, setup, terms, job)
+                known = wander.measure(rows, sizes[surpluses.argmax()], used, setup, job)
                 surplus = min(surplus, _surpluses(sizes, squares, explicable, known, level, setup).max())
             elif setup.bets:
                 surplus = min(surplus, wealth - setup.log_threshold)
             else:
-                surplus = min(surplus, looks.surplus(used, rows[-span:], level, setup, terms, job))
+                surplus = min(surplus, looks.surplus(used, rows[-span:], level, setup, job))
         outcomes.append((setup.log_threshold + float(surplus), int(sizes[np.argmax(squares * sizes)])))
     return Outcome(*max(outcomes), known)
 
@@ -83,11 +81,11 @@ def detectable_shift(known: Wander, setup: Setup) -> float:
     return math.sqrt(setup.detectable_shift**2 + _USUAL_SURPRISE * float(added))
 
 
-def _latest_runs(rows: Array, to_reference: Array, setup: Setup, terms: Terms, job: Job) -> tuple[Array, Array, Array]:
+def _latest_runs(rows: Array, to_reference: Array, setup: Setup, job: Job) -> tuple[Array, Array, Array]:
     """Lengths of runs of the latest rows; the unbiased MMD² of each; and its mean kernel value with the reference."""
     step = len(rows) // _RUNS
     sizes, newest_first = step * np.arange(1, _RUNS + 1), rows[::-1][: step * _RUNS]
-    pairs = to_host(job.backend.group_sums(terms, newest_first, Groups(np.full(_RUNS, step)), None, None, job).pairs[0])
+    pairs = setup.pair_sums(newest_first, np.full(_RUNS, step), job)
     within = pairs.cumsum(axis=0).cumsum(axis=1).diagonal() / (sizes * (sizes - 1))
     nearness = to_reference[::-1].cumsum()[sizes - 1] / sizes
     squares = within - 2 * nearness + 1 - setup.variance

@@ -10,7 +10,7 @@ import numpy as np
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import FLOAT64, Array, as_float_array, to_host
 from credal_fast._arrays.samples import as_vector
-from credal_fast._backends.protocol import VALUE_TOLERANCE
+from credal_fast._backends.protocol import VALUE_TOLERANCE, Groups, Job, Terms
 from credal_fast._call import Call
 from credal_fast._fits.ridge import fit_rows
 from credal_fast._kernels.base import Kernel, describe
@@ -83,6 +83,7 @@ class Setup(NamedTuple):
     """With `window` filled in and, if there were losses, `rkhs_norm`."""
     kernel: Kernel
     columns: Columns
+    terms: Terms
     reference: Array
     """On the host, without the rows that fitted the kernel."""
     left_out: Array
@@ -102,6 +103,10 @@ class Setup(NamedTuple):
     """The share of the gamblers' wealth that is kept for later rows. A monitor of format 1 or 2 staked all at once."""
     remote: float = 0.0
     """A mean kernel value with the reference that is far below that of any of its rows."""
+
+    def pair_sums(self, rows: Array, sizes: Array, job: Job) -> Array:
+        """The kernel's sums between, and over distinct rows within, consecutive groups of these sizes."""
+        return to_host(job.backend.group_sums(self.terms, rows, Groups(sizes), None, None, job).pairs[0])
 
     @property
     def scans(self) -> bool:
@@ -126,9 +131,8 @@ class Setup(NamedTuple):
 
     @property
     def longest_span(self) -> int:
-        return min(
-            max(SIDE_RATIO * len(self.reference), _SHORTEST_HISTORY if self.scans else SHORTEST_SPAN), LONGEST_SPAN
-        )
+        least = _SHORTEST_HISTORY if self.scans else SHORTEST_SPAN
+        return min(max(SIDE_RATIO * len(self.reference), least), LONGEST_SPAN)
 
     @property
     def window(self) -> int:
@@ -197,17 +201,14 @@ def prepare(
     # Four tolerances for the kernel values, and a fifth for the float64 sums over them.
     allowance = 5 * VALUE_TOLERANCE[job.dtype]
     precision = "float64" if job.dtype == FLOAT64 else precision
-    fitted = holdout.kernel, columns, to_host(rows), holdout.left_out
+    fitted = holdout.kernel, columns, terms, to_host(rows), holdout.left_out
     setup = Setup(settings, *fitted, sums.biased, allowance, precision, source_risk, (), note is not None, seed)
     if setup.permutes and len(rows) < _FEWEST_PERMUTED_ROWS:
         template = "a monitor that permutes needs {least} reference rows beside those for the kernel, got {rows}"
         raise ValueError(Message("few_rows", template, least=_FEWEST_PERMUTED_ROWS, rows=len(rows)))
     gram = host_gram(terms, rows[fit_rows(len(rows), seed, _NOISE_ROWS)], job._replace(report=None))
-    noise, remote = (
-        max(math.sqrt(2 * centred_square(gram)), _LEAST_NOISE),
-        _REMOTE_SHARE * float(gram.mean(axis=0).min()),
-    )
-    setup = setup._replace(noise=noise, reserve=0.5, remote=remote)
+    noise = max(math.sqrt(2 * centred_square(gram)), _LEAST_NOISE)
+    setup = setup._replace(noise=noise, reserve=0.5, remote=_REMOTE_SHARE * float(gram.mean(axis=0).min()))
     warnings: list[str] = [note] if note else []
     if setup.detectable_shift >= 1:  # at the median bandwidth, only samples with no overlap are that far apart
         warnings.append(

@@ -9,7 +9,7 @@ import numpy as np
 
 from credal_fast._arrays.convert import Array, to_host
 from credal_fast._arrays.spans import spans
-from credal_fast._backends.protocol import Job, Packed, Terms
+from credal_fast._backends.protocol import Job, Packed
 from credal_fast._monitor import betting, dependence, looks, scan, window
 from credal_fast._monitor.dependence import Dependence
 from credal_fast._monitor.setup import Setup
@@ -24,39 +24,31 @@ _ROWS_FOR_A_SPACING = 100
 
 
 class State(NamedTuple):
-    rows: int
-    """How many rows were given, whether or not thinning used them."""
-    alarm_row: int | None
-    autocorrelated: bool
+    """The defaults are those before the first row."""
+
     recent: Array
     """The rows of the window, or as many as the check of dependence or the looks need if that is more."""
-    window: Window
     log_wealth: Array
-    dependence: Dependence
-    latest: Array
+    rows: int = 0
+    """How many rows were given, whether or not thinning used them."""
+    alarm_row: int | None = None
+    onset_row: int | None = None
+    autocorrelated: bool = False
+    window: Window = Window()
+    dependence: Dependence = Dependence()
+    latest: Array = np.zeros(2)
     """The window's biased MMD², and the log evidence."""
-    trace: Array
+    trace: Array = np.empty((0, 2))
     """`latest` as it was after every `trace_step(used)` rows used."""
-    nearness: Array
+    nearness: Array = np.empty(0)
     """For "auto": the mean kernel value of each recent row with the reference."""
-    wander: Wander
+    wander: Wander = Wander()
     rise: tuple[float, int] = (0.0, 0)
     """For betting: how far the scores have risen since their lowest point, and the rows used before that."""
-    onset_row: int | None = None
-
-
-class Engine(NamedTuple):
-    """How to compute kernel values, at one dtype."""
-
-    terms: Terms
-    reference: Packed
 
 
 def initial(setup: Setup) -> State:
-    recent, nothing = setup.reference[:0].copy(), np.empty(0)
-    wealth, sums = betting.initial_wealth(setup), dependence.independent()
-    shown = np.zeros(2), np.empty((0, 2))
-    return State(0, None, False, recent, Window(nothing, nothing), wealth, sums, *shown, nothing, Wander())
+    return State(setup.reference[:0].copy(), betting.initial_wealth(setup))
 
 
 def rows_used(rows: int, setup: Setup) -> int:
@@ -86,39 +78,38 @@ def trace_step(used: int) -> int:
     return 1 << (used // TRACE_POINTS).bit_length()
 
 
-def advance(state: State, batch: Array, setup: Setup, engine: Engine, job: Job) -> State:
+def advance(state: State, batch: Array, setup: Setup, reference: Packed, job: Job) -> State:
     thin, used = setup.settings.thin, rows_used(state.rows, setup)
     rows = batch[-state.rows % thin :: thin]
     size = min(max(_GRAM_VALUES // min(reach(setup), used + len(rows) + 1), 1), window.CHUNK_ROWS)
     quiet = job._replace(report=None)
     for span in spans(len(rows), size):
-        state = _take(state, rows[span], used + span.start, setup, engine, quiet)
+        state = _take(state, rows[span], used + span.start, setup, reference, quiet)
         if job.report is not None:
             job.report(min(span.stop / len(rows), 1.0))
     return state._replace(rows=state.rows + len(batch))
 
 
-def _take(state: State, rows: Array, used: int, setup: Setup, engine: Engine, job: Job) -> State:
+def _take(state: State, rows: Array, used: int, setup: Setup, reference: Packed, job: Job) -> State:
     """The state after one chunk of rows. `used` counts the rows before it."""
     recent = np.concatenate([state.recent, rows])
     near = recent[-reach(setup) - len(rows) :]
     gram = np.empty((len(rows), len(near)), job.dtype)
-    job.backend.gram(engine.terms, rows, near, gram, job)
+    job.backend.gram(setup.terms, rows, near, gram, job)
     averaging = np.full((len(setup.reference), 1), 1 / len(setup.reference))
-    to_reference = to_host(engine.reference.product(rows, averaging, job))[:, 0]
+    to_reference = to_host(reference.product(rows, averaging, job))[:, 0]
 
     lagged = dependence.lagged_values(gram, reach(setup))
     step = window.advance(state.window, gram, to_reference, setup)
     sums = dependence.observe(state.dependence, lagged, step.to_window, setup.allowance)
-    state = state._replace(
-        recent=recent, nearness=np.concatenate([state.nearness, to_reference[: len(rows) * setup.scans]])
-    )
+    nearness = np.concatenate([state.nearness, to_reference]) if setup.scans else state.nearness
+    state = state._replace(recent=recent, nearness=nearness)
     log_evidence = np.zeros(len(rows))
     if setup.bets:
         log_wealth, log_evidence = betting.bet(state.log_wealth, step.scores, used, setup)
         state = state._replace(log_wealth=log_wealth)
     if setup.permutes or setup.scans:
-        state, log_evidence = _after_looks(state, log_evidence, used, setup, engine.terms, job)
+        state, log_evidence = _after_looks(state, log_evidence, used, setup, job)
     elif state.alarm_row is None:
         state = _after_bets(state, step.scores, log_evidence, used, setup)
     is_due = state.alarm_row is not None or used + len(rows) >= _ROWS_FOR_A_SPACING
@@ -126,7 +117,7 @@ def _take(state: State, rows: Array, used: int, setup: Setup, engine: Engine, jo
     return state._replace(
         autocorrelated=state.autocorrelated or (is_due and dependence.is_evident(sums)),
         recent=recent[-kept_rows(setup) :],
-        nearness=state.nearness[-kept_rows(setup) :],
+        nearness=nearness[-kept_rows(setup) :],
         window=step.window,
         dependence=sums,
         latest=points[-1],
@@ -144,7 +135,7 @@ def _after_bets(state: State, scores: Array, log_evidence: Array, used: int, set
     return _alarmed(state, used + alarms[0], rise[1], setup) if alarms else state
 
 
-def _after_looks(state: State, wealth: Array, used: int, setup: Setup, terms: Terms, job: Job) -> tuple[State, Array]:
+def _after_looks(state: State, wealth: Array, used: int, setup: Setup, job: Job) -> tuple[State, Array]:
     """Takes the looks that fall among the last rows of `state.recent`, for each of which `wealth` has an entry.
 
     Returns each row's log evidence too, which is that of the last look up to it. Looks end with the alarm.
@@ -159,11 +150,11 @@ def _after_looks(state: State, wealth: Array, used: int, setup: Setup, terms: Te
         held = slice(max(end - setup.longest_span, 0), end)
         rows, row = state.recent[held], now - used - 1
         if setup.permutes:
-            evidence = looks.log_evidence(permuted[now], rows, setup, terms, job)
-            shifted = looks.onset(rows, setup, terms, job) if evidence >= setup.log_threshold else 0
+            evidence = looks.log_evidence(permuted[now], rows, setup, job)
+            shifted = looks.onset(rows, setup, job) if evidence >= setup.log_threshold else 0
         else:
             evidence, shifted, wander = scan.look(
-                now, rows, state.nearness[held], state.wander, wealth[row], setup, terms, job
+                now, rows, state.nearness[held], state.wander, wealth[row], setup, job
             )
             state = state._replace(wander=wander)
         log_evidence[row:] = evidence

@@ -16,14 +16,14 @@ from credal_fast._call import PRECISIONS
 from credal_fast._fits.norm import FittedNorm
 from credal_fast._kernels.base import describe
 from credal_fast._kernels.registry import kernel_from_dict
-from credal_fast._monitor import betting, dependence
+from credal_fast._monitor import betting
 from credal_fast._monitor.dependence import Dependence
 from credal_fast._monitor.ledger import Source
 from credal_fast._monitor.setup import Settings, Setup
 from credal_fast._monitor.state import State, kept_rows, rows_used, trace_step
 from credal_fast._monitor.wander import Wander
 from credal_fast._monitor.window import Window
-from credal_fast._results import NewerFormatError, check_format
+from credal_fast._results import NewerFormatError, check_format, hashable
 from credal_fast._tables.samples import Columns
 
 FORMAT = 3
@@ -103,19 +103,20 @@ def _read_setup(header: dict[str, Any], archive: zipfile.ZipFile) -> Setup:
     if header["norm_is_fitted"]:
         settings = settings._replace(rkhs_norm=FittedNorm(header["settings"]["rkhs_norm"]))
     reference = _array(archive, "reference", None, (FLOAT32, FLOAT64))
-    names = header["column_names"] and tuple(map(_name_from, header["column_names"]))
-    fields, ignored = header["fields"], map(_name_from, header["ignored_names"])
+    names = hashable(header["column_names"])
+    fields, ignored = header["fields"], hashable(header["ignored_names"])
     columns = Columns.from_stored((len(fields) if fields else reference.shape[-1], names, fields, ignored))
     kernel = kernel_from_dict(header["kernel"])
     if reference.shape[1:] != columns.owners.shape or not reference.size or (names and len(names) != columns.width):
         raise ValueError(f"the reference has the shape {reference.shape}")
-    if settings.window is None or not (kernel.resolved and kernel.bounded and describe(kernel, columns)):
+    if settings.window is None or not (kernel.resolved and kernel.bounded):
         raise ValueError("its settings are incomplete")
     risk, precision = header["source_risk"], header["precision"]
     return Setup(
         settings,
         kernel,
         columns,
+        describe(kernel, columns),
         reference,
         _array(archive, "left_out", None, (np.dtype(np.int64),)),
         scalars.positive(header["reference_mean"], "reference_mean"),
@@ -137,19 +138,19 @@ def _read_state(header: dict[str, Any], archive: zipfile.ZipFile, setup: Setup) 
         nearness, excess = _array(archive, "nearness", (held,)), _array(archive, "excess", wander.excess.shape)
         wander = Wander(excess, scalars.integer(header["wander_rows"], "wander_rows", 0))
     return State(
+        _array(archive, "recent", (held, setup.reference.shape[1]), (FLOAT32, FLOAT64)),
+        _array(archive, "log_wealth", betting.STAKES.shape) if rows and setup.bets else betting.initial_wealth(setup),
         rows,
         None if header["alarm_row"] is None else scalars.integer(header["alarm_row"], "alarm_row", 0),
+        None if header["onset_row"] is None else scalars.integer(header["onset_row"], "onset_row", 0),
         scalars.flag(header["autocorrelated"], "autocorrelated"),
-        _array(archive, "recent", (held, setup.reference.shape[1]), (FLOAT32, FLOAT64)),
         Window(*(_array(archive, name, (min(used, setup.window),)) for name in Window._fields)),
-        _array(archive, "log_wealth", betting.STAKES.shape) if rows and setup.bets else betting.initial_wealth(setup),
-        Dependence(*(_array(archive, name, empty.shape) for name, empty in dependence.independent()._asdict().items())),
+        Dependence(*(_array(archive, name, empty.shape) for name, empty in Dependence()._asdict().items())),
         _array(archive, "latest", (2,)),
         _array(archive, "trace", (used // trace_step(used), 2)),
         nearness,
         wander,
         (scalars.real(header["rise"][0], "rise"), scalars.integer(header["rise"][1], "rise", 0)),
-        None if header["onset_row"] is None else scalars.integer(header["onset_row"], "onset_row", 0),
     )
 
 
@@ -172,7 +173,3 @@ def _name_data(name: Hashable) -> Any:
     if name is None or isinstance(name, (str, int, float)):
         return name
     raise TypeError(f"the reference's column name {name!r} cannot be saved; name the columns by text or numbers")
-
-
-def _name_from(data: Any) -> Hashable:
-    return tuple(map(_name_from, data)) if isinstance(data, list) else data

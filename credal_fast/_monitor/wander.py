@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from credal_fast._arrays.convert import Array, to_host
-from credal_fast._backends.protocol import Groups, Job, Terms
+from credal_fast._backends.protocol import Job, Terms
 from credal_fast._monitor.setup import LONGEST_SPAN, Setup
 
 BLOCK_ROWS = 2.0 ** np.arange(24)
@@ -61,9 +61,9 @@ class _Blocks(NamedTuple):
     """The mean variance within a block."""
 
 
-def measure(rows: Array, suspects: int, used: int, setup: Setup, terms: Terms, job: Job) -> Wander:
+def measure(rows: Array, suspects: int, used: int, setup: Setup, job: Job) -> Wander:
     """`rows` are the stream's latest, and so many `suspects` at their end differ from the reference."""
-    doublings = ((len(setup.reference) - 1) // LONGEST_SPAN).bit_length()
+    terms, doublings = setup.terms, ((len(setup.reference) - 1) // LONGEST_SPAN).bit_length()
     reference = setup.reference[:: 1 << doublings]
     series = [_embedded(part, terms, job) for part in (rows, reference)]
     overall = _excess(series[0], series[1], doublings, setup.variance, setup.noise / setup.variance, False)
@@ -72,7 +72,7 @@ def measure(rows: Array, suspects: int, used: int, setup: Setup, terms: Terms, j
         if variance < _EPISODE_VARIANCE * setup.variance:
             overall[0] = np.maximum(overall[0], (setup.variance - variance) * BLOCK_ROWS * _ALONG_WEIGHT)
     scores = np.split(_witness(np.concatenate([rows, reference]), rows[-suspects:], reference, terms, job), [len(rows)])
-    cycles = _has_cycle(reference, setup.noise, terms, job)  # along the shift only, so that other faults are heard
+    cycles = _has_cycle(reference, setup, job)  # along the shift only, so that other faults are heard
     along = _excess(_scalar(scores[0]), _scalar(scores[1]), doublings, scores[1].var(), math.sqrt(2), cycles)
     return Wander(_ALL_WEIGHT * overall + _ALONG_WEIGHT * along, used)
 
@@ -93,12 +93,11 @@ def _still_runs(rows: Array, least: Array) -> Array:
     return np.asarray(numbers + 1 - np.maximum.accumulate(numbers * moved, axis=0))
 
 
-def _has_cycle(rows: Array, noise: float, terms: Terms, job: Job) -> bool:
+def _has_cycle(rows: Array, setup: Setup, job: Job) -> bool:
     """Whether the rows clearly move away from where they were, and then come back."""
     if (size := len(rows) // _CYCLE_BLOCKS) < 2:
         return False
-    groups = Groups(np.full(_CYCLE_BLOCKS, size))
-    pairs = to_host(job.backend.group_sums(terms, rows[: size * _CYCLE_BLOCKS], groups, None, None, job).pairs[0])
+    noise, pairs = setup.noise, setup.pair_sums(rows[: size * _CYCLE_BLOCKS], np.full(_CYCLE_BLOCKS, size), job)
     within = pairs.diagonal() / (size * (size - 1))
     squares = np.add.outer(within, within) - 2 * pairs / size**2
     by_lag = np.array([squares.diagonal(lag).mean() for lag in range(1, 3 * _CYCLE_BLOCKS // 4)])

@@ -20,9 +20,9 @@ CHUNK_ROWS = 256
 class Window(NamedTuple):
     """One entry per row, oldest first. Every sum is rebuilt from these, so rounding does not build up over a stream."""
 
-    to_reference: Array
+    to_reference: Array = np.empty(0)
     """The row's mean kernel value with the reference."""
-    to_later: Array
+    to_later: Array = np.empty(0)
     """The sum of its kernel values with the rows after it."""
 
 
@@ -61,9 +61,8 @@ def advance(window: Window, gram: Array, to_reference: Array, setup: Setup) -> S
     squares = (2 * pairs + sizes) / sizes**2 - 2 * crosses + setup.reference_mean  # k(y, y) = 1
 
     to_window = to_earlier / sizes[:-1]
-    scores = _rounded_down(
-        to_window - to_reference - crosses[:-1] + setup.reference_mean, squares[:-1], setup.allowance
-    )
+    gaps = to_window - to_reference - crosses[:-1] + setup.reference_mean
+    scores = _rounded_down(gaps, squares[:-1], setup.allowance)
     if not held:
         scores[0] = 0.0  # there is no witness yet
     return Step(Window(means[leaving:], to_later[leaving:]), scores, squares[1:], to_window)

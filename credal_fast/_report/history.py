@@ -21,7 +21,7 @@ from credal_fast._atomic import check_writable
 from credal_fast._messages import Message, listing
 from credal_fast._report.changes import Shares
 from credal_fast._report.record import ColumnVerdict, Finding, MetricValue, Record, SegmentVerdict
-from credal_fast._results import check_format, plain
+from credal_fast._results import check_format, hashable, plain
 
 _FORMAT, _APPLICATION = 1, 0x63665250
 _WAIT_SECONDS = 3600
@@ -141,15 +141,11 @@ def _cell(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, list) else value
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
 def _record(values: dict[str, Any]) -> Record:
     for name in ("start", "last"):
         values[name] = pd.Timestamp(values[name]).as_unit("us") if isinstance(values[name], str) else values[name]
-    columns = [ColumnVerdict(*_frozen(column)) for column in values["columns"]]
+    columns = [ColumnVerdict(*hashable(column)) for column in values["columns"]]
     values["columns"] = [column._replace(picture=column.picture and Shares(*column.picture)) for column in columns]
     for name, kind in (("segments", SegmentVerdict), ("metrics", MetricValue), ("findings", Finding)):
-        values[name] = [kind(*_frozen(item)) for item in values[name]]
-    return Record(**{**values, "head": tuple(values["head"]), "raised": dict(_frozen(values["raised"]))})
+        values[name] = [kind(*hashable(item)) for item in values[name]]
+    return Record(**{**values, "head": tuple(values["head"]), "raised": dict(hashable(values["raised"]))})

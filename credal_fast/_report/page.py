@@ -12,7 +12,7 @@ from credal_fast._arrays.convert import Array
 from credal_fast._assess.limits import HIGHER_IS_BETTER
 from credal_fast._messages import counted
 from credal_fast._plots import label
-from credal_fast._plots.periods import plot_timeline
+from credal_fast._plots.shift import plot_timeline
 from credal_fast._report import story
 from credal_fast._report.changes import Shares, percent
 from credal_fast._report.chart import Chart

@@ -55,7 +55,7 @@ def test_the_level_of_one_look(draw, rows):
     job = Call({"rows": monitor._setup.reference}, "auto", 1, None, False).job
     for used in range(600):
         setup = monitor._setup._replace(reference=draw(rng, 40))
-        rejected += looks.surplus(used, draw(rng, rows), 0.05, setup, monitor._engine(job).terms, job) >= 0
+        rejected += looks.surplus(used, draw(rng, rows), 0.05, setup, job) >= 0
     assert 0 < rejected <= 40
 
 

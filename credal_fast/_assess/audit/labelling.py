@@ -167,14 +167,13 @@ class Labelling:
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.quality import plot_audit
+        from credal_fast._plots.risk import plot_audit
 
         with self._lock:
             progress = self._progress
             counts = np.unique(np.linspace(0, len(progress.drawn), _PLOTTED_POINTS).astype(int)).tolist()
             history = [(count, *progress.interval_after(count)) for count in counts]
-        axes: Axes = plot_audit(ax, history, self._limit, self._subject)
-        return axes
+        return plot_audit(ax, history, self._limit, self._subject)
 
     def __str__(self) -> str:
         data = self.to_dict()

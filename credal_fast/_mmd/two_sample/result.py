@@ -78,11 +78,10 @@ class MMDTest(Result):
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.mmd import plot_test
+        from credal_fast._plots.shift import plot_test
 
         title = f"The {self.method} test: the p-value is {self.pvalue:.4g}"
-        axes: Axes = plot_test(ax, self.statistic, self.threshold, self.null_distribution, title)
-        return axes
+        return plot_test(ax, self.statistic, self.threshold, self.null_distribution, title)
 
     def __str__(self) -> str:
         pvalue, level = f"the p-value is {self.pvalue:.4g}", f"the level of {self.alpha:g}"

@@ -134,9 +134,9 @@ class Certificate(Result):
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        from credal_fast._plots.certificate import plot_certificate
+        from credal_fast._plots.risk import plot_certificate
 
-        axes: Axes = plot_certificate(
+        return plot_certificate(
             ax,
             interval=(self.lower, self.upper),
             estimate=self.estimate,
@@ -145,7 +145,6 @@ class Certificate(Result):
             max_risk=self.max_risk,
             title=self._headline(),
         )
-        return axes
 
     def _headline(self) -> str:
         """The ends are rounded outward, so that the printed interval holds the computed one."""

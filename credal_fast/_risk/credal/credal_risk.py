@@ -98,7 +98,7 @@ class CredalRisk(Result):
         max_radius : float, optional
             Where the horizontal axis ends.
         """
-        from credal_fast._plots.radius import plot_risk_curve
+        from credal_fast._plots.risk import plot_risk_curve
 
         max_risk = None if max_risk is None else scalars.real(max_risk, "max_risk")
         if max_radius is None:
@@ -106,7 +106,7 @@ class CredalRisk(Result):
             reach = min(room / self.rkhs_norm, 1.0) if self.rkhs_norm else 0.0
             max_radius = 1.4 * max(self.radius, reach) or 0.1
         radii = np.linspace(0, scalars.positive(max_radius, "max_radius"), 500)
-        axes: Axes = plot_risk_curve(
+        return plot_risk_curve(
             ax,
             radii,
             *self.curve(radii),
@@ -116,7 +116,6 @@ class CredalRisk(Result):
             max_risk=max_risk,
             title=f"Risk within an MMD radius of the source\n{self._standing()}",
         )
-        return axes
 
     def _standing(self) -> str:
         if self.status == "estimated":
