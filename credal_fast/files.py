@@ -1,5 +1,6 @@
-"""Read files and pipes as people save them. The `credal-fast` command reads its input with these two functions."""
+"""Read files and pipes as people save them. The `credal-fast` command reads all its input with these."""
 
+from credal_fast._inputs.reader import Reader
 from credal_fast._io.api import batches, read
 
-__all__ = ["batches", "read"]
+__all__ = ["Reader", "batches", "read"]

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import Any
 
 from credal_fast import Assessment, Audit, Comparison
-from credal_fast._cli import assess, inputs, model, options, outputs, picks, sheet
+from credal_fast._cli import assess, inputs, model, options, outputs, sheet
 from credal_fast._cli.batch import Batch, first_format_digests
 from credal_fast._cli.console import PROGRAM
 from credal_fast._cli.report import Report
@@ -31,7 +31,8 @@ SUMMARY = "say which rows of TARGET to label, and turn the labels into a guarant
 _ROWS_AT_ONCE, _MOST_ROWS_AT_ONCE = 25, 200
 _SETTINGS = ("max_risk", "limits", "budget", "delta", "loss_range", "cap")
 _MODEL = ("prediction", "probability", "classes", "positive")
-_DIALECT = ("header", "separator", "decimal", "encoding", "keep_empty_rows")
+# A sheet's own lines show its dialect, whatever the flags say of the batch. None of them is a total.
+_SHEET_DIALECT = dict.fromkeys(("header", "separator", "decimal", "encoding", "keep_empty_rows")) | {"keep_total": True}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +62,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--check", action="store_true", help="exit with 3 if the limit is missed, and 4 while undecided")
     outputs.add_plot(group)
     group = parser.add_argument_group("the first run")
-    group.add_argument("--max-risk", type=options.real, metavar="R", help="the highest acceptable error rate, or MAE")
     model.add_limits(group)
     group.add_argument(
         "--budget", type=options.whole(1), metavar="N", help="label exactly N rows, for the best interval"
@@ -75,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a regression needs this or --cap (default: 0 1)",
     )
     group.add_argument("--cap", type=options.positive, metavar="HIGH", help="count a larger loss as this much")
-    options.add_files(parser, missing="indicator", optional=True)
+    inputs.add_files(parser, missing="indicator", optional=True)
     assess.add_estimate(parser)
     (seed,) = (action for action in parser._actions if action.dest == "seed")
     seed.default, seed.help = None, "chooses the rows (default: one that follows from TARGET and the model)"
@@ -100,10 +100,9 @@ def run(args: argparse.Namespace) -> Report:
     if len(pending := audit.pending.tolist()) and (len(new) or args.next is not None or args.to_label or args.show):
         path, batch = _sheet_path(args), batch or _stored_batch(args, audit)
         notes["columns"] = _shown(args, batch, notes.get("columns"))
-        sheet.write(path, form, pending, batch.cells(notes["columns"], pending))
+        sheet.write(path, form, batch, pending, notes["columns"])
     audit.save(args.state)
-    if args.plot is not None:
-        outputs.save_plot(args.plot, (7.5, 3.2), lambda figure: audit.plot(figure.subplots()))
+    outputs.save_plot(args.plot, audit)
 
     text, data = str(audit), audit.to_dict()
     if pending:
@@ -132,9 +131,9 @@ def _usual_rows(audit: Audit) -> int:
 def _start(args: argparse.Namespace, given: str | None) -> tuple[Audit, Batch]:
     if given is None or args.labelled is not None:
         raise ValueError(f"there is no audit in {args.state}; to start one, name TARGET and leave out --labelled")
-    batch = Batch(args, given, dialect := {name: options.reading(args)[name] for name in _DIALECT})
+    batch = Batch(args, given, dialect := inputs.dialect(args) | {"keep_total": False})
     token = hashlib.sha256(json.dumps([batch.digest, _model_flags(args)]).encode()).hexdigest()
-    settings = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
+    settings = options.given(args, *_SETTINGS)
     settings["seed"], args.seed = int(token[:12], 16) if args.seed is None else args.seed, args.seed or 0
     if args.target is not None:
         assessment = _assessment(args)
@@ -196,7 +195,7 @@ def _resume(args: argparse.Namespace, given: str | None) -> tuple[Audit, Batch |
     is_other = any(value not in (None, notes.get("model", {}).get(name)) for name, value in _model_flags(args).items())
     batch = _stored_batch(args, audit, given) if given or is_other else None
     if batch and is_other and not _is_same_model(args, audit, batch):
-        flags = ", ".join(flag(name) for name, value in _model_flags(args).items() if value is not None)
+        flags = ", ".join(map(flag, options.given(args, *_MODEL)))
         raise ValueError(f"{args.state} is not an audit of the model that {flags} names; {advice}")
     return audit, batch
 
@@ -223,10 +222,8 @@ def _model_flags(args: argparse.Namespace) -> dict[str, Any]:
 def _outputs(args: argparse.Namespace, batch: Batch) -> dict[str, Any]:
     """The arguments of `Audit.from_outputs` that are columns."""
     names = {"prediction": "predictions", "probability": "probabilities"}
-    return {
-        names[name]: batch.table.frame(picks.select([where.column or ""], [batch.table], where.flag)[0]).squeeze(axis=1)
-        for name, where in model.outputs(args).items()
-    }
+    given, table = options.given(args, *names), batch.table
+    return {names[name]: table.frame(table.pick([text], name)).squeeze(axis=1) for name, text in given.items()}
 
 
 def _stored_batch(args: argparse.Namespace, audit: Audit, given: str | None = None) -> Batch:
@@ -234,8 +231,9 @@ def _stored_batch(args: argparse.Namespace, audit: Audit, given: str | None = No
     notes = audit.notes["command"]
     if not (file := given or notes.get("file")):
         raise ValueError("this audit was started in Python, so name TARGET to get a sheet")
-    dialect = notes.setdefault("dialect", {name: options.reading(args)[name] for name in _DIALECT})
-    batch = Batch(args, file, {name.replace("keeps", "keep"): value for name, value in dialect.items()})
+    stored = notes.setdefault("dialect", inputs.dialect(args) | {"keep_total": False})
+    dialect = {name.replace("keeps", "keep"): value for name, value in stored.items()}
+    batch = Batch(args, file, {"keep_total": True} | dialect)  # version 0.1 counted such a row
     if (
         batch.rows != audit.to_dict()["rows"]
         or notes.get("cells", batch.digest) != batch.digest
@@ -250,22 +248,22 @@ def _stored_batch(args: argparse.Namespace, audit: Audit, given: str | None = No
 def _shown(args: argparse.Namespace, batch: Batch, earlier: list[int] | None) -> list[int]:
     """The sheet's columns: all that were not dropped, less an embedding, and those of --show."""
     has_source = args.target is not None and (args.drop or args.columns)
-    tables = [inputs.read(args, args.source), batch.table] if has_source else [batch.table]
-    dropped, only = (picks.select(getattr(args, name), tables, flag(name))[-1] for name in ("drop", "columns"))
-    (added,) = picks.select(args.show, [batch.table], "--show")
+    source = inputs.reader(args).table(args.source) if has_source else None
+    dropped, only = (batch.table.pick(getattr(args, name), name, source) for name in ("drop", "columns"))
+    added = batch.table.pick(args.show, "show")
     usual = batch.readable(sorted({*only}) or range(batch.table.data.shape[1])) if only or earlier is None else earlier
     return sorted({*usual} - {*dropped} | {*added})
 
 
 def _record(args: argparse.Namespace, audit: Audit, form: sheet.Form, batch: Batch | None) -> None:
     """A sheet may come back again with more of it filled in."""
-    filled = sheet.Filled(Batch(args, args.labelled, dict.fromkeys(_DIALECT) | {"keep_empty_rows": False}), form, audit)
+    filled = sheet.Filled(Batch(args, args.labelled, _SHEET_DIALECT), form, audit)
     if not filled.is_marked:
         if batch is None:
             with suppress(ValueError, OSError):  # labels are taken even if the batch is gone
                 batch = _stored_batch(args, audit)
         if batch is not None:
-            filled.require_rows_of(batch.table)
+            filled.require_rows_of(batch)
     answers, found = audit.recorded, filled.losses()
     new = [(row, loss) for row, loss in found if answers.get(row) != loss]
     if not new:

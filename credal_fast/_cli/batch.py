@@ -9,14 +9,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from credal_fast._cli import inputs
-from credal_fast._tables.names import stem_of
 
 # Enough to recognise a row by. So many numbers under names such as e0, e1, ... are an embedding, which helps nobody.
 _MOST_NUMERIC_COLUMNS, _EMBEDDING_COLUMNS = 100, 16
@@ -25,14 +24,14 @@ _DIGEST_ROWS = 1000
 
 class Batch:
     def __init__(self, args: argparse.Namespace, file: str, dialect: dict[str, Any]) -> None:
-        self._args, self._file, self._dialect = args, file, dialect
-        self.table = inputs.read(args, file, **dialect)
-        self.rows = int(self.table.data.shape[0])
+        self._read = partial(inputs.reader(args).table, file, **dialect)
+        self.table = self._read()
+        self.rows = self.table.rows
 
     @cached_property
     def written(self) -> pd.DataFrame:
         """The cells as the file has them."""
-        return inputs.read(self._args, self._file, text=True, **self._dialect).frame()
+        return self._read(text=True).frame()
 
     @cached_property
     def digest(self) -> str:
@@ -53,11 +52,11 @@ class Batch:
 
     def readable(self, columns: Sequence[int]) -> list[int]:
         """Those that may help a labeller: any text, and numbers that are no embedding."""
-        head = self.table._replace(data=self.table.data[:_DIGEST_ROWS]).frame(list(columns))
+        head = self.table.head(_DIGEST_ROWS).frame(list(columns))
         numeric, texts = {}, []
         for column, (name, cells) in zip(columns, head.items(), strict=True):
             if cells.dtype.kind in "biuf":
-                numeric[column] = stem_of(name)
+                numeric[column] = re.sub(r"\d+", "0", str(name))
             elif not any(isinstance(cell, np.ndarray) and cell.dtype.kind == "f" for cell in cells):
                 texts.append(column)
         sizes = Counter(numeric.values())

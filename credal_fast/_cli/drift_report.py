@@ -36,13 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--by", metavar="COL", help="also judge each segment of this column")
     add("--id", metavar="COL", help="the column that tells the rows apart, and joins --labels to them")
     add("--labels", type=outputs.Input, metavar="FILE", help="labels that came later, in the columns --id and --label")
-    add(
-        "--alpha",
-        type=options.probability,
-        default=0.05,
-        help="the chance of a false finding in a year (default: 0.05)",
-    )
-    add("--max-risk", type=options.real, metavar="R", help="the highest acceptable error rate, or MAE")
+    add("--alpha", type=options.probability, default=0.05, help="the chance of a false finding in a year")
     model.add_limits(group)
     add("--state", type=outputs.Database, metavar="FILE", help="keep the history in this SQLite file")
     add("--html", type=outputs.Output, metavar="FILE", help="save the report as a page")
@@ -54,20 +48,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="check only for these of quality, outputs, data and drift; add new to let lasting findings pass",
     )
     model.add_arguments(parser, "the true class or number; in CURRENT it may be absent, or empty in places")
-    options.add_files(parser, "reference", "current", missing="indicator")
+    inputs.add_files(parser, "reference", "current", missing="indicator")
     options.add_computation(parser)
 
 
 def run(args: argparse.Namespace) -> Report:
     args.check = args.check or args.fail_on is not None
-    reference, current, columns = inputs.frames(args, **{name: getattr(args, name) for name in _COLUMNS})
+    reader = inputs.reader(args)
+    reference, current, columns = reader.log(args.source, args.target, **options.given(args, *_COLUMNS))
     no_labels = pd.DataFrame(columns=[columns.get("id"), columns.get("label")])
     result = cf.report(
         reference,
         current,
-        labels=None if args.labels is None else inputs.read_or(no_labels, args, args.labels).frame(),
+        labels=None if args.labels is None else reader.table(args.labels, empty=no_labels).frame(),
         **columns,
-        **{name: getattr(args, name) for name in _PASSED_ON},
+        **options.given(args, *_PASSED_ON),
         **model.task_options(args),
         **options.computation(args),
     )

@@ -6,10 +6,8 @@ import argparse
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from credal_fast._cli.inputs import Samples
 
 LONG_SECONDS = 120.0
 # Pairs times (columns + 300) that even one slow core finishes sooner than that, with the twenty kernels of a grid too.
@@ -18,10 +16,10 @@ SHORT_WORK = 1e11
 _PROBE_SECONDS, _PROBE_VALUES = 0.2, 1 << 23
 
 
-def announce(args: argparse.Namespace, samples: Samples, job: Callable[[Any, Any], object], advice: str) -> None:
+def announce(args: argparse.Namespace, samples: Sequence[Any], job: Callable[[Any, Any], object], advice: str) -> None:
     """Times `job` on ever more of the rows. The growth from one size to the next is what the pairs cost."""
-    x, y = samples.source.features, samples.target.features
-    m, n, width = samples.source.rows, samples.target.rows, x.shape[1]
+    x, y = (sample.data for sample in samples)
+    m, n, width = x.shape[0], y.shape[0], x.shape[1]
     if (m + n) ** 2 / 2 * (width + 300) < SHORT_WORK or min(m, n) < 2:
         return
     probes: list[tuple[int, float]] = []

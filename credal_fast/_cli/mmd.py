@@ -8,25 +8,22 @@ from __future__ import annotations
 
 import argparse
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import credal_fast as cf
 from credal_fast._cli import duration, inputs, options, two_sample
 from credal_fast._cli.report import Report, reported
-from credal_fast._mmd.bracket import ALL_BOUNDS
-from credal_fast._mmd.mmd import ESTIMATORS
 
 SUMMARY = "how far TARGET has moved from SOURCE"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_files(parser)
+    inputs.add_files(parser)
     parser.add_argument(
         "--estimator",
-        choices=(*ESTIMATORS, "landmark"),
+        choices=(*options.ESTIMATORS, "landmark"),
         default="unbiased",
-        help="for large files, landmark nearly gives the unbiased value, and linear and block an interval "
-        "(default: unbiased)",
+        help="for large files, landmark nearly gives the unbiased value, and linear and block an interval",
     )
     parser.add_argument(
         "--tolerance", type=options.non_negative, metavar="ERROR", help="the largest standard error of landmark's MMD^2"
@@ -35,11 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--block-size", type=options.whole(2), metavar="ROWS", help="default: the square root of the smaller row count"
     )
     parser.add_argument(
-        "--bound", choices=ALL_BOUNDS, help="normal is narrow but asymptotic, and takes any kernel (default: hoeffding)"
+        "--bound",
+        choices=("hoeffding", "bernstein", "normal"),
+        help="normal is narrow but asymptotic (default: hoeffding, or normal for an unbounded kernel)",
     )
-    parser.add_argument(
-        "--delta", type=options.probability, default=0.05, help="the chance that the interval misses (default: 0.05)"
-    )
+    parser.add_argument("--delta", type=options.probability, default=0.05, help="the chance that the interval misses")
     parser.add_argument("--check", action="store_true", help="also test for drift: exit with 3 if there is any")
     options.add_kernel(parser, bounded=False)
     options.add_computation(parser, precision=True)
@@ -53,20 +50,18 @@ def run(args: argparse.Namespace) -> Report:
         raise ValueError("--block-size and --bound do not apply to --estimator landmark")
     shared = {"kernel": options.kernel(args), **options.comparison(args)}
     samples = inputs.load(args)
-    x, y = samples.source.features, samples.target.features
+    x, y = (sample.data for sample in samples)
     if is_exact:
         advice = "--estimator landmark nearly gives the same value, and --estimator block a wider interval"
         duration.announce(args, samples, partial(cf.mmd2, progress=False, **shared), advice)
     data: dict[str, Any] = dict.fromkeys(("lower", "upper", "delta", "bound", "block_size", "drift"))
     data |= {"estimator": args.estimator, "seed": args.seed}
-    sums = {"estimator": args.estimator, "block_size": args.block_size, **shared}
     if is_landmark:
         result: Any = cf.landmark_mmd2(x, y, tolerance=args.tolerance, **shared)
-    elif args.bound or shared["kernel"].bounded:
-        result = cf.mmd_interval(x, y, bound=args.bound or "hoeffding", delta=args.delta, **sums)
-        data["drift"] = result.lower > 0
     else:
-        result = _Distance(cf.mmd2(x, y, **sums), shared["kernel"], (samples.source.rows, samples.target.rows))
+        bound = args.bound or ("hoeffding" if shared["kernel"].bounded else "normal")
+        result = cf.mmd_interval(x, y, bound=bound, **options.given(args, "estimator", "block_size", "delta"), **shared)
+        data["drift"] = result.lower > 0
     found, text, *_ = reported(args, result, samples, "", False)
     data |= found
     for side, rows, held_out in zip(("source", "target"), data["rows"], (data.get("held_out", 0), 0), strict=True):
@@ -76,17 +71,3 @@ def run(args: argparse.Namespace) -> Report:
     # An interval that holds for any distributions is slow to exclude 0, so that alone would pass plain shifts.
     test = cf.mmd_test(x, y, method="permutation" if is_exact else "landmark", alpha=args.delta, **shared)
     return Report(data | {"drift": test.reject, "pvalue": test.pvalue}, f"{text}\n\n{test}", *two_sample.check(test))
-
-
-class _Distance(NamedTuple):
-    """Stands in for a result where there is only the number that `cf.mmd2` returns."""
-
-    mmd2: float
-    kernel: cf.Kernel
-    rows: tuple[int, int]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "kernel": self.kernel.to_dict(), "mmd": max(self.mmd2, 0.0) ** 0.5, "columns": None}
-
-    def __str__(self) -> str:
-        return f"MMD² is {self.mmd2:.6g}. There is no interval, because the kernel is unbounded."

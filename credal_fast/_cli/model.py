@@ -1,4 +1,4 @@
-"""The flags that name a model's labels and outputs among the columns, and those values as the library takes them."""
+"""The flags that name a model's labels and outputs among the columns, and say how to judge them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import argparse
 from typing import Any
 
 from credal_fast._cli import options
-from credal_fast._cli.inputs import VectorSource
 
 
 def add_arguments(parser: argparse.ArgumentParser, label: str) -> None:
@@ -37,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser, label: str) -> None:
 
 
 def add_limits(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--max-risk", type=options.real, metavar="R", help="the highest acceptable error rate, or MAE")
     group.add_argument(
         "--limit",
         dest="limits",
@@ -61,14 +61,6 @@ class _AddLimit(argparse.Action):
 def task_options(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of the same names in the library, which matches a class's text to the labels by value."""
     return {name: getattr(args, name) for name in ("classes", "positive", "costs", "metrics")}
-
-
-def outputs(args: argparse.Namespace) -> dict[str, VectorSource]:
-    wanted = {
-        "prediction": VectorSource("--prediction", column=args.prediction),
-        "probability": VectorSource("--probability", column=args.probability, allow_several=True),
-    }
-    return {name: where for name, where in wanted.items() if where.column is not None}
 
 
 def _items(text: str) -> list[str]:

@@ -17,9 +17,8 @@ import pandas as pd
 
 import credal_fast as cf
 from credal_fast._cli import inputs, options, outputs
-from credal_fast._cli.report import Report, verdict
+from credal_fast._cli.report import Report, risk_verdict
 from credal_fast._cli.wording import flag
-from credal_fast._kernels.registry import KERNELS
 from credal_fast._messages import counted
 
 SUMMARY = "an alarm for drift in STREAM, to be checked as often as you like"
@@ -29,12 +28,11 @@ _SAVE_SECONDS = 1.0
 _SETTINGS = ("method", "alpha", "tolerance", "run_length", "window", "thin", "rkhs_norm", "max_risk")
 # How the files were read. A state keeps these flags in its notes, for a later run that leaves them out.
 _READING = ("missing", "columns", "drop", "categorical", "loss_column", "header", "separator", "decimal", "encoding")
-_NEEDS = {"all_new": "state", "reset": "state", "allow_estimated": "check"}
 _NEW_STATE = "start a new --state to change that"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_files(parser, "reference", "stream")
+    inputs.add_files(parser, "reference", "stream")
     rows: dict[str, Any] = {"type": options.whole(1), "metavar": "ROWS"}
 
     alarm = parser.add_argument_group("the alarm; a resumed monitor keeps these, and its kernel")
@@ -56,22 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     alarm.add_argument("--thin", **rows, help="use one row in this many, for an autocorrelated stream")
 
-    risk = parser.add_argument_group("the risk")
-    losses = risk.add_mutually_exclusive_group()
-    losses.add_argument(
-        "--losses", type=outputs.Input, metavar="FILE", help="the model's loss, from 0 to 1, on each reference row"
-    )
-    losses.add_argument("--loss-column", metavar="NAME", help="the same, as a column of REFERENCE")
-    risk.add_argument(
-        "--rkhs-norm",
-        type=options.non_negative,
-        metavar="L",
-        help="as in certify; needs --sigma (default: fitted, with no confidence level)",
-    )
-    risk.add_argument("--max-risk", type=options.real, metavar="R", help="the largest risk that is tolerable")
+    risk = parser.add_argument_group("the risk, of a loss from 0 to 1")
+    options.add_losses(risk, "REFERENCE")
+    options.add_risk(risk)
 
     run = parser.add_argument_group("this run")
-    run.add_argument("--batch-size", **rows, default=256, help="the most rows for one line of output (default: 256)")
+    run.add_argument("--batch-size", **rows, default=256, help="the most rows for one line of output")
     run.add_argument(
         "--state", type=outputs.StateFile, metavar="FILE", help="resume from this file if it exists, and save to it"
     )
@@ -85,37 +73,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="exit with 3 after an alarm; with 4 if rows are too few, or the last risk is not shown to be within R",
     )
-    run.add_argument("--allow-estimated", action="store_true", help="let a fitted norm pass --check")
 
     options.add_kernel(parser, bounded=True)
     options.add_computation(parser)
-    parser.set_defaults(kernel=None, missing=None)
+    parser.set_defaults(kernel=None, missing=None, keep_total=False)
 
 
 def run(args: argparse.Namespace) -> Report:
-    for name, needed in _NEEDS.items():
-        if getattr(args, name) and not getattr(args, needed):
-            raise ValueError(f"{flag(name)} applies only with {flag(needed)}")
+    options.require(args, all_new="state", reset="state", allow_estimated="check")
     monitor = None
     if args.state and os.path.exists(args.state):
         monitor = cf.Monitor.load(args.state, backend=args.backend, threads=args.threads, progress=False)
         _recall_flags(args, monitor)
     typed = {name: getattr(args, name) for name in _READING if getattr(args, name)}
     args.missing = args.missing or "error"
-    given = "--loss-column" if args.losses is None else "--losses"
-    has_losses = args.losses is not None or args.loss_column is not None
-    requests = {"losses": inputs.VectorSource(given, args.losses, args.loss_column)} if has_losses else {}
-    reference, pieces = inputs.load_stream(args, requests)
-    table, losses = reference.features, reference.vectors.get("losses")
+    reference, pieces = inputs.reader(args).stream(args.source, args.target, **inputs.values(args))
+    table, losses = reference.data, reference.values.get("losses")
     if monitor is not None and monitor.was_made_from(respelled := _as_version_0_1(table)):
         table, pieces = respelled, map(_as_version_0_1, pieces)
     if monitor is None:
-        monitor = _start(args, table, losses)
+        settings = options.given(args, *_SETTINGS) | options.comparison(args)
+        monitor = cf.Monitor(table, kernel=options.kernel(args), losses=losses, progress=False, **settings)
     elif not monitor.was_made_from(table):
         raise ValueError(f"{args.state} was made from other reference rows or columns than {args.source}; {_NEW_STATE}")
     elif losses is not None and not monitor.was_made_from(table, losses):
         raise ValueError(f"{args.state} was not made with these losses; {_NEW_STATE}")
-    monitor.notes["flags"] = typed
+    monitor.notes["flags"] = typed | {"keep_total": args.keep_total}
     if args.reset:
         monitor.reset()
 
@@ -125,9 +108,8 @@ def run(args: argparse.Namespace) -> Report:
     if output.is_empty:
         output.add(monitor.latest)
     output.flush()
-    if args.plot is not None:
-        panels = 2 if monitor.rkhs_norm is None else 3
-        outputs.save_plot(args.plot, (8.5, 2.1 * panels + 0.5), lambda figure: monitor.plot(ax=figure.subplots(panels)))
+    panels = 2 if monitor.rkhs_norm is None else 3
+    outputs.save_plot(args.plot, monitor, (8.5, 2.1 * panels + 0.5), panels)
     return Report({}, "", *_verdict(monitor, args))
 
 
@@ -184,23 +166,10 @@ def _as_version_0_1(table: Any) -> Any:
     return table
 
 
-def _start(args: argparse.Namespace, reference: Any, losses: Any) -> cf.Monitor:
-    return cf.Monitor(
-        reference,
-        kernel=options.kernel(args),
-        losses=losses,
-        standardize=args.standardize,
-        missing=options.missing(args),
-        progress=False,
-        **{name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None},
-        **options.computation(args),
-    )
-
-
 def _recall_flags(args: argparse.Namespace, monitor: cf.Monitor) -> None:
     """Refuses a flag that contradicts the saved monitor, and fills in those that say how its files are read."""
     kernel, saved, earlier = monitor.kernel, monitor.settings, dict(monitor.notes.get("flags", {}))
-    saved["kernel"] = next((name for name, kind in KERNELS.items() if kind is type(kernel)), None)
+    saved["kernel"] = next((name for name, kind in options.KERNELS.items() if kind is type(kernel)), None)
     saved["sigma"] = getattr(kernel, "sigma", None)
     if isinstance(saved["rkhs_norm"], cf.FittedNorm):
         saved["rkhs_norm"] = None
@@ -215,6 +184,7 @@ def _recall_flags(args: argparse.Namespace, monitor: cf.Monitor) -> None:
             raise ValueError(f"{args.state} was made {how.removesuffix(' True')}; {_NEW_STATE}")
     if args.losses is not None:
         earlier.pop("loss_column", None)
+    args.keep_total = earlier.get("keep_total", True)  # version 0.1 counted such a row
     for name in _READING:
         setattr(args, name, getattr(args, name) or earlier.get(name, getattr(args, name)))
 
@@ -233,12 +203,8 @@ def _verdict(monitor: cf.Monitor, args: argparse.Namespace) -> tuple[str, bool]:
         return "hardly any shift could be told from chance with these rows", True
     if max_risk is None:
         return "", False
-    if max_risk >= 1:
-        return f"no loss exceeds --max-risk {max_risk:g}, so the risk could never be found too high", True
     if result.norm_refuted:
         return "the losses refute the norm on which the risk interval rests", True
     if result.suggested_thin:
         return "the stream is autocorrelated, so the risk interval may be too narrow", True
-    if result.decision == "within_tolerance" and result.status == "estimated" and not args.allow_estimated:
-        return "the interval rests on a fitted norm and has no confidence level; --allow-estimated accepts that", True
-    return verdict(result.decision, "the risk on the last window", max_risk)
+    return risk_verdict(result, "the risk on the last window", max_risk, 1, args.allow_estimated)

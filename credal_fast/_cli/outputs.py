@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,9 @@ class Database(Output):
 @contextmanager
 def guarded(args: argparse.Namespace) -> Iterator[None]:
     """Refuses an output that cannot be written or would replace another of the run's files, and locks each state."""
-    given = [(name, item) for name, value in vars(args).items() for item in each(value)]
+    given = [(name, item) for name, value in vars(args).items() for item in _each(value)]
+    if sum(isinstance(label, Input) and label == "-" for _, label in given) > 1:
+        raise ValueError("only one file can come from standard input")
     taken = {key: _describe(label) for _, label in given if isinstance(label, Input) for key in _files_read(label)}
     with ExitStack() as locks:
         for name, path in given:
@@ -56,12 +58,14 @@ def add_plot(parser: argparse._ActionsContainer, when: str = "") -> None:
     parser.add_argument("--plot", type=_plot_file, metavar="FILE", help=f"{when}save a plot as .png, .svg or .pdf")
 
 
-def save_plot(path: str, inches: tuple[float, float], draw: Callable[[Any], object]) -> None:
-    """`draw` is given an empty Matplotlib figure."""
+def save_plot(path: str | None, result: Any, inches: tuple[float, float] = (7.5, 3.2), panels: int = 1) -> None:
+    """Does nothing without a path."""
+    if path is None:
+        return
     from matplotlib.figure import Figure  # not pyplot, which would look for a display
 
     figure = Figure(figsize=inches, layout="constrained")
-    draw(figure)
+    result.plot(figure.subplots(panels))
     with atomic_write(path) as stream:
         figure.savefig(stream, format=_plot_format(path), dpi=150)
 
@@ -76,7 +80,7 @@ def _plot_file(path: str) -> Output:
     return Output(path)
 
 
-def each(value: Any) -> list[Any]:
+def _each(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 

@@ -15,9 +15,7 @@ import pandas as pd
 from credal_fast import Audit
 from credal_fast._atomic import atomic_write
 from credal_fast._cli.batch import Batch
-from credal_fast._cli.picks import Table
 from credal_fast._messages import listing, quoted
-from credal_fast._tables.names import name_key
 
 _OUR_COLUMNS = ("row", "label", "loss", "audit")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -37,9 +35,10 @@ class Form(NamedTuple):
         return "k" + hashlib.sha256(f"{self.token} {row}".encode()).hexdigest()[:7]
 
 
-def write(path: str, form: Form, rows: Sequence[int], columns: Sequence[tuple[str, list[str]]]) -> None:
-    text, names = io.StringIO(), [f"{name} (data)" if name_key(name) in _OUR_COLUMNS else name for name, _ in columns]
-    lines = zip(map(str, rows), [""] * len(rows), map(form.mark, rows), *(cells for _, cells in columns), strict=True)
+def write(path: str, form: Form, batch: Batch, rows: Sequence[int], columns: Sequence[int]) -> None:
+    text, shown, keys = io.StringIO(), batch.cells(columns, rows), batch.table.keys
+    names = [f"{name} (data)" if keys[i] in _OUR_COLUMNS else name for i, (name, _) in zip(columns, shown, strict=True)]
+    lines = zip(map(str, rows), [""] * len(rows), map(form.mark, rows), *(cells for _, cells in shown), strict=True)
     head = ["row", form.blank, "audit", *names]
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_inert, line) for line in [head, *lines])
     with atomic_write(path) as stream:
@@ -84,17 +83,19 @@ class Filled:
             )
         return found
 
-    def require_rows_of(self, batch: Table) -> None:
+    def require_rows_of(self, batch: Batch) -> None:
         """For a sheet without marks. A spreadsheet may have rounded its numbers, and rewritten its dates."""
         rows = pd.to_numeric(pd.Series(self._values["row"], dtype=object), errors="coerce").to_numpy(float)
         is_row = np.isin(rows, self._audit.pending)
-        for name, cells in self._table.data.items():
-            if name_key(name) not in _OUR_COLUMNS and cells.dtype.kind in "iuf" and (places := batch.find(str(name))):
-                numbers = pd.to_numeric(batch.frame(places).iloc[:, 0], errors="coerce").to_numpy(float)
+        for key, (name, cells) in zip(self._table.keys, self._table.data.items(), strict=True):
+            if key not in _OUR_COLUMNS and cells.dtype.kind in "iuf" and (places := batch.table.find(str(name))):
+                numbers = pd.to_numeric(batch.table.frame(places).iloc[:, 0], errors="coerce").to_numpy(float)
                 expected, noise = numbers[rows[is_row].astype(int)], np.nan_to_num(pd.Series(numbers).std()) / 4
                 differs = np.abs(cells.to_numpy(float)[is_row] - expected) > noise + 1e-4 * np.abs(expected)
                 if differs.sum() > is_row.sum() / 2:
-                    raise ValueError(f"{self._table.file} is of another batch: its {name!r} is not {batch.file}'s")
+                    raise ValueError(
+                        f"{self._table.file} is of another batch: its {name!r} is not {batch.table.file}'s"
+                    )
 
     def _line(self, line: int) -> list[tuple[int, float]]:
         row, label, loss, mark = (self._values[name][line] for name in _OUR_COLUMNS)

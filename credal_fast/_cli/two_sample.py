@@ -12,21 +12,20 @@ from functools import partial
 import credal_fast as cf
 from credal_fast._cli import duration, inputs, options
 from credal_fast._cli.report import Report, reported
-from credal_fast._mmd.two_sample.methods import METHODS
 
 SUMMARY = "a p-value for whether SOURCE and TARGET have one distribution"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_files(parser)
+    inputs.add_files(parser)
     parser.add_argument(
         "--method",
-        choices=METHODS,
+        choices=("permutation", "fuse", "agg", "learned", "landmark", "cross", "linear", "block"),
         default="permutation",
-        help="fuse and agg find fine shifts, learned names columns, landmark is for large files (default: permutation)",
+        help="fuse and agg find fine shifts, learned names columns, landmark is for large files",
     )
     parser.add_argument("--permutations", type=options.whole(1), default=999, metavar="B", help="default: 999")
-    parser.add_argument("--alpha", type=options.probability, default=0.05, help="the level (default: 0.05)")
+    parser.add_argument("--alpha", type=options.probability, default=0.05, help="the level")
     parser.add_argument("--check", action="store_true", help="exit with 3 if the test rejects, and 4 if it never could")
     options.add_kernel(parser, bounded=False)
     options.add_computation(parser, precision=True)
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> Report:
         # Permutations of bins cost next to nothing on large samples, but would weigh on the probe.
         probe = partial(cf.mmd_test, permutations=1, progress=False, **settings)
         duration.announce(args, samples, probe, "--method landmark takes linear time")
-    result = cf.mmd_test(samples.source.features, samples.target.features, permutations=args.permutations, **settings)
+    result = cf.mmd_test(*(sample.data for sample in samples), permutations=args.permutations, **settings)
     report = reported(args, result, samples, *check(result))
     for side, rows in zip(("source", "target"), report.data["rows"], strict=True):
         report.data[side]["used"] = rows

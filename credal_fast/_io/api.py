@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from credal_fast._io import containers
-from credal_fast._io.settings import MAX_COLUMNS, MAX_NESTING, Refusal, Settings
+from credal_fast._io.settings import MAX_COLUMNS, MAX_NESTING, Settings
 from credal_fast._io.text import is_live, live_frames
+from credal_fast._messages import message_of
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -52,7 +54,7 @@ def read(
         Index a text file's rows by their line numbers, so that later messages can name them. A Parquet index
         then stays among the columns, listed in `attrs["index"]`.
     keep_empty_rows, keep_total : bool
-        Whether a line of empty cells is a row of missing values, and whether a total without a label is a row.
+        Whether a line of empty cells is a row of missing values, and whether unlabelled totals or means are a row.
     max_unpacked, max_columns, max_nesting
         Limits: in megabytes (by default 100 times the file's size, and at least 256), in columns, and in levels of
         archives or fields inside each other.
@@ -65,23 +67,15 @@ def read(
     0  1234.50  Bern
     1    17.25  Graz
     """
-    (source, label), limits = _located(file), (max_unpacked, max_columns, max_nesting)
+    (source, label), limits = located(file), (max_unpacked, max_columns, max_nesting)
     text = [text] if isinstance(text, str) else text
-    settings = Settings(label, header, separator, decimal, encoding, text, like, keep_empty_rows, *limits)
+    settings = Settings(label, header, separator, decimal, encoding, text, like, keep_empty_rows, keep_total, *limits)
     with _explained(settings):
         table = containers.read_path(source, settings) if isinstance(source, str) else containers.read(source, settings)
     if 0 in table.shape:
         raise settings.refusal(f" is empty: it has no {'rows' if table.shape[1] else 'columns'}", "empty_file")
     settings.require_columns(table.shape[1])
-    if getattr(table, "attrs", {}).get("lines_of") and 5 < len(table) < 100_000:  # as a spreadsheet may be
-        above, last = (part.select_dtypes("number").sum() for part in (table[:-1], table[-1:]))
-        sums = last.index[(above - last).abs() < 1e-6 * last.abs()]
-        if 2 * len(sums) > (last != 0).sum():  # one sum may be chance, unless the row has empty cells too
-            signs = ((table[sums][:-1].abs() > 0).sum() > 2).sum() + table[-1:].isna().any(axis=None)
-            end, then = (-1, "skipped it") if signs > 1 and not keep_total else (None, "if it is a total, delete it")
-            settings.note("line {line} is the sum of the rows above; {then}", line=table.index[-1], then=then)
-            table = table[:end]
-    return _presented(table, lines)
+    return _presented(table, settings, lines)
 
 
 def batches(file: File, *, lines: bool = False, **options: Any) -> Iterator[Any]:
@@ -95,19 +89,19 @@ def batches(file: File, *, lines: bool = False, **options: Any) -> Iterator[Any]
     file, lines, options
         As in `read`.
     """
-    source, label = _located(file)
+    source, label = located(file)
     if isinstance(source, str) and Path(source).is_fifo():
         with open(source, "rb") as stream:
             yield from batches(stream, lines=lines, **options)
     elif isinstance(source, io.BufferedReader) and is_live(source):
         settings = Settings(label, **options).for_size(0)
         with _explained(settings):
-            yield from (_presented(frame, lines) for frame in live_frames(source, settings))
+            yield from (_presented(frame, settings, lines) for frame in live_frames(source, settings))
     else:
         yield read(file, lines=lines, **options)
 
 
-def _located(file: File) -> tuple[str | IO[bytes], str]:
+def located(file: File) -> tuple[str | IO[bytes], str]:
     """The path or the stream, and what messages call it."""
     if file == "-":
         return sys.stdin.buffer, "standard input"
@@ -124,14 +118,34 @@ def _explained(settings: Settings) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, (Refusal, MemoryError)) or (isinstance(error, OSError) and error.filename):
+        if message_of(error) or isinstance(error, MemoryError) or getattr(error, "filename", None):
             raise
-        raise Refusal(f"cannot read {settings.label}, which may be damaged or cut short: {error}") from error
+        raise ValueError(f"cannot read {settings.label}, which may be damaged or cut short: {error}") from error
 
 
-def _presented(table: Any, lines: bool) -> Any:
+def _presented(table: Any, settings: Settings, lines: bool) -> Any:
     """Readers index their frames by line, and leave a saved index among the columns."""
+    if getattr(table, "attrs", {}).get("lines_of") and 5 < len(table) < 100_000:  # as a spreadsheet may be
+        table = _without_summary(table, settings)
     if lines or not isinstance(table, pd.DataFrame):
         return table
     index, table.attrs = table.attrs.get("index", []), {}
     return table.set_index(index) if 0 < len(index) < table.shape[1] else table.reset_index(drop=True)
+
+
+@np.errstate(all="ignore")
+def _without_summary(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Less a last row of sums or of means. One column may be chance, unless it is a sum beside empty cells."""
+    values = table.iloc[:, :100].select_dtypes("number").to_numpy(float)  # so many columns say enough
+    above, last, sums = values[:-1], values[-1], np.nansum(values[:-1], axis=0)
+    is_sum = abs(sums - last) < 1e-6 * abs(last)
+    # A mean is saved with two decimals or more. Unlike a column's commonest value, it is in no other row.
+    is_mean = abs(sums / (above == above).sum(axis=0) - last) < np.fmin(0.005, abs(last) / 100)
+    means, most = (is_mean & (above != last).all(axis=0)).sum(), (abs(last) > 0).sum() / 2
+    if (is_total := is_sum.sum() > most) or means > max(most, 1):
+        signs = ((abs(above[:, is_sum]) > 0).sum(axis=0) > 2).sum() + table[-1:].isna().any(axis=None)
+        is_skipped = (signs > 1 or not is_total) and not settings.keep_total
+        what, then = "sum" if is_total else "mean", "skipped it" if is_skipped else "if it is no data, delete it"
+        settings.note(f"line {table.index[-1]} is the {what} of the rows above; {then}")
+        return table[:-1] if is_skipped else table
+    return table

@@ -113,7 +113,7 @@ class DelimitedReader:
     def _without_footers(self, records: Records, layout: Layout, is_last: bool) -> Records:
         """Without the totals and footnotes at the end. In a pipe they wait, since a next row would make them data."""
         end = len(records.lines)
-        tail = np.arange(end)[-HEAD_ROWS:] if layout.width > 1 else np.arange(0)
+        tail = range(end)[-HEAD_ROWS:] if layout.width > 1 else range(0)
         filled = [index for index, text in zip(tail, records.texts(tail), strict=True) if text.strip(self._filler)]
         footers: list[str] = []
         for index in filled[not self._kept :][-_FOOTER_ROWS:][::-1]:
@@ -164,13 +164,14 @@ class DelimitedReader:
 
     def _data_rows(self, records: Records, columns: list[Any]) -> Array:
         """Which records are neither blank, nor empty cells, nor the header again."""
-        keep, empty = np.ones(len(records.lines), bool), np.arange(len(records.lines))
-        for cells in sorted(columns, key=lambda cells: cells.type == TEXT):
+        first, *others = sorted(columns, key=lambda cells: cells.type == TEXT)
+        keep, empty = np.ones(len(records.lines), bool), np.flatnonzero(_is_blank(first))
+        for cells in others:
             empty = empty[_is_blank(cells)[empty]] if len(empty) else empty
         spaces = b" " if self._separator == "\t" else b" \t"
         texts = [b"" if text.startswith(COMMENTS) else text for text in records.texts(empty)]
         has_cells, has_words = (np.array([bool(t.strip(idle)) for t in texts], bool) for idle in (spaces, self._filler))
-        keep[empty] = has_words | (has_cells & (len(columns) == 1 or self._settings.keep_empty_rows))
+        keep[empty] = has_words | (has_cells & bool(len(columns) == 1 or self._settings.keep_empty_rows))
         if lines := records.lines[empty[has_cells & ~keep[empty]]].tolist():
             where = "" if self._is_live else f": {listing(map(str, lines), 5)}"
             self._settings.note("lines of empty cells were skipped{where}", where=where)

@@ -21,10 +21,6 @@ MAX_COLUMNS, MAX_NESTING = 2_000_000, 8
 _UNPACKED_RATIO, _UNPACKED_MEGABYTES = 100, 256
 
 
-class Refusal(ValueError):
-    """A reader's own finding, which names the file and the cause. A library's error does neither."""
-
-
 @dataclass(frozen=True)
 class Settings:
     """The arguments of `api.read`. `label` is the file as the user named it."""
@@ -37,6 +33,7 @@ class Settings:
     text: bool | Collection[str | int] = ()
     like: Any = None
     keep_empty_rows: bool = False
+    keep_total: bool = False
     max_unpacked: float | None = None
     max_columns: int = MAX_COLUMNS
     max_nesting: int = MAX_NESTING
@@ -52,9 +49,9 @@ class Settings:
         """The frame of `like`, or an empty one."""
         return self.like if isinstance(self.like, pd.DataFrame) else pd.DataFrame()
 
-    def refusal(self, template: str, kind: str = "unreadable_file", /, **fields: Any) -> Refusal:
+    def refusal(self, template: str, kind: str = "unreadable_file", /, **fields: Any) -> ValueError:
         """The template of a `Message`, which goes on from the file's name."""
-        return Refusal(Message(kind, "{file}" + template, file=self.label, **fields))
+        return ValueError(Message(kind, "{file}" + template, file=self.label, **fields))
 
     def note(self, template: str, /, **fields: Any) -> None:
         warn(Message("file_note", "{file}: " + template, file=self.label, **fields))

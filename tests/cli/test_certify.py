@@ -57,7 +57,7 @@ def test_draws_of_a_posterior(cli, data):
     draws = np.stack([data["losses"], data["losses"][::-1]] * 20)
     np.save("losses.npy", draws)
     assert_same(cli(f"{NEAR} --kl 1 --json"), cf.certify(data["x"], data["near"], draws, kl=1))
-    assert "one column" in cli(NEAR).error
+    assert "is for a posterior" in cli(NEAR).error
 
 
 @pytest.mark.parametrize(

@@ -343,3 +343,36 @@ def test_a_monitor_of_version_0_1_knows_the_spellings_that_its_command_merged(cl
         cf.Monitor(frame).save("old.state")
     frame.replace({"true": "TRUE", "1": "1.0"}).to_csv("a.csv", index=False)
     assert cli("monitor a.csv a.csv --state old.state").status == 0
+
+
+TOTALLED = "a,b\n" + "".join(f"{i % 7}.5,{i % 5}.25\n" for i in range(35)) + "122.5,78.75\n"
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_a_monitor_counts_no_total(cli, pipe, is_piped):
+    for _ in range(2):
+        outcome = cli("monitor --state s --all-new", write(TOTALLED), pipe(TOTALLED) if is_piped else "data.csv")
+        assert outcome.data["batch_rows"] == 35
+
+
+def test_an_audit_counts_no_total(cli):
+    assert cli("audit --state s --json", write(TOTALLED)).data["rows"] == 35
+    assert cli("audit --state s --next 99 --json").data["rows"] == 35
+
+
+def test_losses_saved_with_an_index_and_an_empty_row(certifies):
+    write(CLEAN), write("id,loss\n0,0\n1,1\n2,1\n3,0\n,\n", "l.csv")
+    certifies("data.csv data.csv --losses l.csv", VALUES, VALUES, [0, 1, 1, 0])
+
+
+def test_python_has_the_flags(cli):
+    files = write("id,a,b,loss\nu,1,?,0\nv,2,10,1\nw,4,20,0\n"), Path(write("B,a,id\n1,NA,x\n2,5,y\n3,6,z\n", "t.csv"))
+    source, target = cf.files.Reader(drop=0, missing="median").pair(*files, loss_column="loss")
+    assert source.data.to_dict("list") == {"a": [1, 2, 4], "b": [15, 10, 20]}
+    assert target.data.to_dict("list") == {"B": [1, 2, 3], "a": [2, 5, 6]}
+    source, target = cf.files.Reader(columns=["a", "b"], missing="drop").pair(*files, loss_column=-1)
+    assert (source.values["losses"].tolist(), source.dropped, target.rows) == ([1, 0], 1, 2)
+    with pytest.raises(ValueError, match=r'line 2 of data\.csv.*pass missing="drop"'):
+        cf.files.Reader(drop="id,loss").pair(*files)
+    with pytest.raises(TypeError, match="'lable' is unknown"):
+        cf.files.Reader().pair(*files, lable="loss")

@@ -11,7 +11,15 @@ from pathlib import Path
 import pytest
 
 import credal_fast as cf
+from credal_fast._backends.select import BACKEND_NAMES
+from credal_fast._call import PRECISIONS
+from credal_fast._cli import options
 from credal_fast._cli.main import COMMANDS, build_parser
+from credal_fast._io.settings import FORMATS, MAX_COLUMNS, MAX_NESTING
+from credal_fast._kernels.registry import KERNELS
+from credal_fast._mmd.bracket import ALL_BOUNDS
+from credal_fast._mmd.mmd import ESTIMATORS
+from credal_fast._mmd.two_sample.methods import METHODS
 
 ROOT = Path(__file__).parents[2]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
@@ -35,18 +43,6 @@ def test_info_prints_entries_that_it_does_not_know(cli, monkeypatch):
     assert words == [["backends"], ["new"], ["available", "yes"], ["note", "a", "b"], ["sizes", "1,", "2"]]
 
 
-# What the command takes from the private layers. None of it computes or decides a result.
-PRIVATE = {
-    # The values that flags may take, so that they follow the library.
-    *("BACKEND_NAMES", "PRECISIONS", "KERNELS", "METHODS", "ESTIMATORS", "ALL_BOUNDS"),
-    *("FORMATS", "MAX_COLUMNS", "MAX_NESTING"),
-    # So that flags find columns by the library's rules.
-    *("are_names", "find_names", "name_key", "stem_of", "columns_of"),
-    # So that --drop and --missing leave a memory map on disk.
-    *("Storage", "LazyRows", "each_chunk"),
-}
-
-
 def test_the_command_calls_only_the_public_library():
     helpers = ("credal_fast._cli", "credal_fast._messages", "credal_fast._warnings", "credal_fast._atomic")
     imported = {
@@ -58,7 +54,18 @@ def test_the_command_calls_only_the_public_library():
         and not node.module.startswith(helpers)
         for name in node.names
     }
-    assert imported <= PRIVATE
+    assert imported == set()
+
+
+def test_the_flags_offer_what_the_library_has():
+    commands = build_parser()._subparsers._group_actions[0].choices
+    mmd, test = ({action.dest: action for action in commands[name]._actions} for name in ("mmd", "test"))
+    offered = [*(mmd[name].choices for name in ("backend", "precision", "bound", "estimator")), test["method"].choices]
+    assert offered == [BACKEND_NAMES, PRECISIONS, ALL_BOUNDS, (*ESTIMATORS, "landmark"), tuple(METHODS)]
+    assert options.KERNELS == KERNELS
+    assert list(options.BOUNDED_KERNELS) == [name for name, kind in KERNELS.items() if kind().bounded]
+    for name, default in (("source", FORMATS), ("max_columns", f"{MAX_COLUMNS:,}"), ("max_nesting", f"{MAX_NESTING})")):
+        assert default in mmd[name].help
 
 
 def test_version(cli):

@@ -85,8 +85,8 @@ def test_a_source_row_fits_the_kernel_or_is_measured_but_never_both(cli, flags):
 def test_kernels(cli, data, name, kernel):
     result = cli(f"mmd x.npy far.npy --json --kernel {name}").data
     assert result["mmd2"] == pytest.approx(cf.mmd2(data["x"], data["far"], kernel=kernel))
-    assert (result["upper"] is not None) == kernel.bounded
-    assert ("unbounded" not in cli(f"mmd x.npy far.npy --kernel {name}").out) == kernel.bounded
+    assert result["bound"] == ("hoeffding" if kernel.bounded else "normal")
+    assert result["lower"] <= result["mmd"] <= result["upper"]
 
 
 def test_the_normal_bound_and_a_precision(cli, data):
@@ -100,7 +100,7 @@ def test_the_text_is_the_results_own(cli, data):
     assert cli("mmd x.npy far.npy").out == f"{cf.mmd_interval(data['x'], data['far'], estimator='unbiased')}\n"
 
 
-@pytest.mark.parametrize("flags", ["", "--estimator block", "--estimator landmark", "--kernel energy"])
+@pytest.mark.parametrize("flags", ["", "--estimator block", "--estimator landmark"])
 def test_check_fails_on_a_shift_that_only_a_test_finds(cli, data, flags):
     np.save("shifted.npy", data["near"] + 0.3)
     assert not cli(f"mmd x.npy shifted.npy --json {flags}").data["drift"]

@@ -284,6 +284,23 @@ def test_a_total_without_a_label_is_skipped_unless_it_may_be_chance(rows, is_kep
     assert (len(frame), len(read("a,b\n" + rows, keep_total=True)[0])) == (6 + is_kept, 7)
 
 
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_a_closing_row_of_means_is_skipped(decimals):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (40, 3)).round(1), columns=NAMES)
+    frame, notes = read(pd.concat([rows, rows.mean().round(decimals).to_frame().T]).to_csv(index=False))
+    assert (len(frame), "line 42 is the mean of the rows above; skipped it" in notes) == (40, True)
+
+
+def test_a_usual_value_is_no_mean():
+    reads("a,b,c\n" + "1,0.5,7\n2,0.5,7\n3,0.5,7\n" * 3 + "2,0.5,7\n", [[a, 0.5, 7] for a in [1, 2, 3] * 3 + [2]])
+
+
+@pytest.mark.parametrize("ends", [("\r\n", "\r\n"), ("\r\n", "\r"), ("\r\r\n", "\n"), ("\r", "\r\r\n")])
+def test_line_ends_may_be_mixed(ends):
+    frame, _ = read("a,b{0}1,2{1}3,4{0}5,6{1}".format(*ends), lines=True)
+    assert frame.reset_index().to_numpy().tolist() == [[2, 1, 2], [3, 3, 4], [4, 5, 6]]
+
+
 def test_a_last_row_is_no_footer_if_its_word_is_a_value():
     assert read("kind,x\nmin,1\nsum,2\nmax,3\nsum,4\n")[0]["x"].tolist() == [1, 2, 3, 4]
     like = pd.DataFrame({"kind": ["good", "average"], "x": [1, 2]})

@@ -1,29 +1,43 @@
-"""The columns that a flag names: by name in any letter case, by position from 0, or by a range of positions."""
+"""A file's columns, and those that a list names: by name in any letter case, by position from 0, or by a range."""
 
 from __future__ import annotations
 
-import argparse
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from credal_fast._chunked.storage import Storage
-from credal_fast._messages import listing
-from credal_fast._tables.names import are_names, find_names
+from credal_fast._messages import Argument, Message, listing
+from credal_fast._tables.names import are_names, find_names, name_key
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     file: str
     data: Any
     """A frame, or a matrix that may be sparse or left on disk."""
+    kept: Sequence[int] = field(default=(), kw_only=True)
+    """Where the file has these columns, if they are a choice of its columns."""
+
+    @property
+    def rows(self) -> int:
+        return int(self.data.shape[0])
 
     @property
     def names(self) -> list[Any]:
-        """Of the columns. Those of a matrix are their positions."""
-        return list(self.data.columns if isinstance(self.data, pd.DataFrame) else range(self.data.shape[1]))
+        """Of the columns. Those of a matrix are their positions in the file."""
+        return list(
+            self.data.columns if isinstance(self.data, pd.DataFrame) else self.kept or range(self.data.shape[1])
+        )
+
+    @property
+    def keys(self) -> list[str]:
+        """The names in the spelling by which they are matched."""
+        return list(map(name_key, self.names))
 
     @property
     def is_named(self) -> bool:
@@ -33,18 +47,21 @@ class Table(NamedTuple):
         places = find_names([name], self.names) if self.is_named else []
         return [place for place in places if place is not None]
 
+    def pick(self, lists: Iterable[str], argument: str, source: Table | None = None) -> list[int]:
+        """The columns that these comma-separated lists name. A position counts in `source`, if there is one."""
+        return select(lists, [source, self] if source else [self], argument)[-1]
+
     def describe(self) -> str:
         if self.is_named:
             return f"{self.file} has {listing(map(repr, self.names), 20)}"
         return f"{self.file} has no column names, so give positions from 0 to {self.data.shape[1] - 1}"
 
     def place(self, row: int) -> str:
-        index = getattr(self.data, "index", None)
-        return (
-            f"line {index[row]} of {self.file}"
-            if index is not None and index.name == "line"
-            else f"row {row} of {self.file}"
-        )
+        has_lines = isinstance(self.data, pd.DataFrame) and self.data.index.name == "line"
+        return f"line {self.data.index[row]} of {self.file}" if has_lines else f"row {row} of {self.file}"
+
+    def head(self, rows: int) -> Table:
+        return replace(self, data=self.data[:rows])
 
     def take(self, columns: Sequence[int]) -> Any:
         """Those of a large memory map are a view, or are read on demand."""
@@ -66,6 +83,11 @@ class Table(NamedTuple):
         return pd.DataFrame(native, columns=None if columns is None else list(columns), copy=False)
 
 
+def refusal(argument: str, template: str, /, **fields: Any) -> ValueError:
+    """The template of a `Message`, which goes on from the argument's name."""
+    return ValueError(Message("unfit_argument", "{argument}" + template, argument=Argument(argument), **fields))
+
+
 def items(values: Iterable[str]) -> list[str]:
     """Each comma-separated list as a whole, since a name may hold a comma, and its parts."""
     return [item.strip() for value in values for item in (value, *value.split(",")) if item.strip()]
@@ -77,28 +99,32 @@ def positions(text: str) -> range:
     return range(int(match[1] or match[2]), int(match[1] or match[3]) + 1) if match else range(0)
 
 
-def select(values: Iterable[str], tables: Sequence[Table], flag: str) -> list[list[int]]:
+def select(lists: Iterable[str], tables: Sequence[Table], argument: str) -> list[list[int]]:
     """For each table, the columns that these comma-separated lists name. A position counts in the first table."""
     chosen: list[list[int]] = [[] for _ in tables]
-    first, width = tables[0], tables[0].data.shape[1]
-    for value in values:
-        is_one_name = any(table.find(value) for table in tables)
-        for item in [value] if is_one_name else [item for item in value.split(",") if item.strip()] or [value]:
+    for text in lists:
+        is_one_name = any(table.find(text) for table in tables)
+        for item in [text] if is_one_name else [item for item in text.split(",") if item.strip()] or [text]:
             found = [table.find(item) for table in tables]
             if any(item in table.names for table in tables if table.is_named):  # x must not take X along
                 found = [places * (item in table.names) for places, table in zip(found, tables, strict=True)]
             elif not any(found):
-                if not (span := positions(item)):
-                    raise ValueError(f"{flag}: there is no column {item!r}; {first.describe()}")
-                if not -width <= span[0] <= span[-1] < width:
-                    raise ValueError(f"{flag} {item} is out of range: the columns of {first.file} are 0 to {width - 1}")
-                found[0] = [position % width for position in span]
+                found[0] = _at_positions(item, tables[0], argument)
             for places, more in zip(chosen, found, strict=True):
                 places += more
-    return [
-        chosen[0],
-        *([*places, *twins(first, chosen[0], table)] for places, table in zip(chosen[1:], tables[1:], strict=True)),
-    ]
+    for places, table in zip(chosen[1:], tables[1:], strict=True):
+        places += twins(tables[0], chosen[0], table)
+    return chosen
+
+
+def _at_positions(item: str, table: Table, argument: str) -> list[int]:
+    span, width = positions(item), table.data.shape[1]
+    if not span:
+        raise refusal(argument, ": there is no column {item!r}; {columns}", item=item, columns=table.describe())
+    if not -width <= span[0] <= span[-1] < width:
+        template = " {item} is out of range: the columns of {file} are 0 to {last}"
+        raise refusal(argument, template, item=item, file=table.file, last=width - 1)
+    return [position % width for position in span]
 
 
 def twins(table: Table, columns: Sequence[int], other: Table) -> list[int]:
@@ -107,28 +133,3 @@ def twins(table: Table, columns: Sequence[int], other: Table) -> list[int]:
         return list(columns) if table.data.shape[1] == other.data.shape[1] else []
     places = find_names(table.names, other.names)
     return [place for column in columns if (place := places[column]) is not None]
-
-
-def features(args: argparse.Namespace, tables: Sequence[Table], reserved: Sequence[Sequence[int]]) -> list[list[int]]:
-    """For each table, the columns that --columns and --drop leave. Those in `reserved` and their twins never count."""
-    dropped, wanted = select(args.drop, tables, "--drop"), select(args.columns, tables, "--columns")
-    kept: list[list[int]] = []
-    for side, table in enumerate(tables):
-        other, names = len(tables) - 1 - side, table.names
-        unwanted = {*reserved[side], *twins(tables[other], reserved[other], table)}
-        if both := unwanted.intersection(wanted[side]):
-            raise ValueError(f"--columns includes {names[min(both)]!r}, which another flag uses")
-        unwanted.update(dropped[side], twins(tables[other], dropped[other], table))
-        needed = {*unwanted, *wanted[side], *(twins(tables[0], kept[0], table) if side else ())}
-        for name in getattr(table.data, "attrs", {}).get("index", ()):
-            if names.index(name) not in needed:
-                unwanted.add(names.index(name))
-                if not side and not name.startswith("__") and not args.columns:
-                    args.console.note(f"left out column {name!r}, the saved index; to compare it, list it in --columns")
-        only = {*wanted[side], *twins(tables[other], wanted[other], table)}
-        kept.append([column for column in sorted(only) or range(len(names)) if column not in unwanted])
-    if len(wanted[-1]) and len(set(wanted[-1])) > len(set(wanted[0])) and tables[0].is_named:
-        raise ValueError(f"--columns names a column that {tables[0].file} lacks; {tables[0].describe()}")
-    if not kept[0]:
-        raise ValueError(f"no column of {tables[0].file} is left to compare")
-    return kept
