@@ -83,7 +83,8 @@ def find_separator(lines: list[str], settings: Settings) -> str:
     """The one that leaves the most digits in cells that are numbers, and of equals the one that splits most lines."""
     # Long lines are costly to score, and a few of them say enough.
     lines = [line[:20_000] for line in lines[: max(12, 50_000 // max(map(len, lines), default=1))]]
-    tables = {mark: glance(lines, mark) for mark in (*"\t;|,", SPACES, ONE_COLUMN)}
+    tables = dict.fromkeys((*"\t;|,", ONE_COLUMN), glance(lines, ONE_COLUMN))  # as any mark that is absent gives
+    tables |= {mark: glance(lines, mark) for mark in (*filter("".join(lines).count, "\t;|,"), SPACES)}
     numbers = {mark: "".join(cell for cell in chain(*rows) if cell.is_number) for mark, rows in tables.items()}
     digits = {mark: sum(map(str.isdigit, text)) for mark, text in numbers.items()}
     splits = {mark: sum(len(row) > 1 for row in rows) for mark, rows in tables.items()}

@@ -23,7 +23,6 @@ _OPEN = rb'"[^"]*(?:""[^"]*)*'
 QUOTED, COMMENTS = _OPEN + b'"', (b"# ", b"##")
 # A cell in a pipe that is still open after so many bytes lacks its closing quotation mark.
 _LONGEST_OPEN_CELL = 1 << 22
-_OTHER_BYTES = bytes(code for code in range(256) if code not in b'"\n')
 # Arrow columns, and the number of cells in each record that has too few or too many and is left out of them.
 Columns = tuple[list[Any], dict[int, int]]
 
@@ -34,38 +33,40 @@ class Records(NamedTuple):
     """Where each record begins in `content`, and where the last one ends."""
     lines: Array
     """The line on which each begins."""
+    has_quotes: bool
 
     def texts(self, which: Iterable[int]) -> list[bytes]:
         return [self.content[self.starts[i] : self.starts[i + 1] - 1] for i in which]
 
     def part(self, start: int, stop: int) -> Records:
-        return Records(self.content, self.starts[start : stop + 1], self.lines[start:stop])
+        return self._replace(starts=self.starts[start : stop + 1], lines=self.lines[start:stop])
 
 
 def find_records(content: bytes, separator: str, first_line: int, is_last: bool) -> tuple[Records, int | None]:
     """The complete records. If they end at a quotation mark that is out of place, also its line."""
     codes, blocks = np.frombuffer(content, np.uint8), range(0, len(content), 1 << 18)  # each fits in the cache
     starts = np.concatenate([[0], *(np.flatnonzero(codes[i : i + blocks.step] == ord("\n")) + i + 1 for i in blocks)])
+    if b'"' not in content:
+        return Records(content, starts, np.arange(first_line, first_line + len(starts) - 1), False), None
     begins, misplaced = np.ones(len(starts), bool), None
-    if b'"' in content:
-        mark = re.escape(separator.encode())
-        lead, gap, pad, bare = b"", mark, b" *", rb' *(?![ "])(?:(?!%s).)*' % mark
-        if separator == SPACES:
-            lead, gap, pad, bare = rb"[ \t]*", rb"[ \t]+", b"", rb'[^"\s]\S*'
-        cell = rb"(?:%s%s%s|%s)" % (pad, QUOTED, pad, bare)
-        cells = rb"%s(?:%s%s)*" % (lead, cell, gap)
-        whole, unfinished = re.compile(cells + cell + rb"?\n"), re.compile(cells + pad + _OPEN + rb"\Z")
-        # Only a line with an odd number of quotation marks can leave a cell open.
-        marks = np.frombuffer(content.translate(None, _OTHER_BYTES), np.uint8)
-        for line in np.flatnonzero(np.diff(np.flatnonzero(marks == ord("\n")), prepend=-1) % 2 == 0).tolist():
-            if begins[line] and (match := whole.match(content, starts[line])):
-                begins[line + 1 : np.searchsorted(starts, match.end())] = False
-            elif begins[line]:
-                may_close = not is_last and len(content) - starts[line] < _LONGEST_OPEN_CELL
-                misplaced = None if may_close and unfinished.match(content, starts[line]) else first_line + line
-                begins[line + 1 :] = False
-                break
-    return Records(content, starts[begins], first_line + np.flatnonzero(begins)[:-1]), misplaced
+    mark = re.escape(separator.encode())
+    lead, gap, pad, bare = b"", mark, b" *", rb' *(?![ "])(?:(?!%s).)*' % mark
+    if separator == SPACES:
+        lead, gap, pad, bare = rb"[ \t]*", rb"[ \t]+", b"", rb'[^"\s]\S*'
+    cell = rb"(?:%s%s%s|%s)" % (pad, QUOTED, pad, bare)
+    cells = rb"%s(?:%s%s)*" % (lead, cell, gap)
+    whole, unfinished = re.compile(cells + cell + rb"?\n"), re.compile(cells + pad + _OPEN + rb"\Z")
+    # Only a line with an odd number of quotation marks can leave a cell open.
+    is_odd = np.bitwise_xor.reduceat((codes[: starts[-1]] == ord('"')).view(np.uint8), starts[:-1])
+    for line in np.flatnonzero(is_odd).tolist():
+        if begins[line] and (match := whole.match(content, starts[line])):
+            begins[line + 1 : np.searchsorted(starts, match.end())] = False
+        elif begins[line]:
+            may_close = not is_last and len(content) - starts[line] < _LONGEST_OPEN_CELL
+            misplaced = None if may_close and unfinished.match(content, starts[line]) else first_line + line
+            begins[line + 1 :] = False
+            break
+    return Records(content, starts[begins], first_line + np.flatnonzero(begins)[:-1], True), misplaced
 
 
 def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any], decimal: str) -> Columns:
@@ -75,11 +76,11 @@ def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any]
     if mark == SPACES.encode():
         if content[start] == ord(" ") or any(content.find(gap, start) >= 0 for gap in (b"  ", b"\t", b"\n ", b" \n")):
             body = re.sub(rb"(?m)(%s)|^ +| +$|( ) *" % QUOTED, rb"\1\2", bytes(body).replace(b"\t", b" "))
-    elif b'"' in content and (is_padded or re.search(rb' "(?<=[\n%s] ")' % re.escape(mark), content)):
+    elif records.has_quotes and (is_padded or re.search(rb' "(?<![^\n%s] ")' % re.escape(mark), body)):
         body = re.sub(rb"(?m)(?:^|(?<=%s)) *(%s) *" % (re.escape(mark), QUOTED), rb"\1", bytes(body))
-    names, block = list(map(str, range(len(types)))), max(1 << 20, 64 * int(np.diff(records.starts).max()))
+    names, block = list(map(str, range(len(types)))), max(1 << 20, 1024 * int(np.diff(records.starts).max()))
     ragged: Any = []
-    lines = {"delimiter": mark.decode(), "newlines_in_values": b'"' in content, "ignore_empty_lines": False}
+    lines = {"delimiter": mark.decode(), "newlines_in_values": records.has_quotes, "ignore_empty_lines": False}
     numbers = {"null_values": COMMON_MISSING, "decimal_point": decimal, "check_utf8": False}
     table = csv.read_csv(
         pa.BufferReader(body),
@@ -96,5 +97,7 @@ def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any]
             texts[index], mended = text if extra else b"", True
     if mended:
         starts = np.cumsum([0, *(len(text) + 1 for text in texts)])
-        return split_cells(Records(b"\n".join([*texts, b""]), starts, records.lines), mark, is_padded, types, decimal)
+        return split_cells(
+            records._replace(content=b"\n".join([*texts, b""]), starts=starts), mark, is_padded, types, decimal
+        )
     return [pc.ascii_trim(cells, " ") if is_padded and cells.type == TEXT else cells for cells in table.columns], counts

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
@@ -92,7 +93,7 @@ def _decoded(content: bytes, settings: Settings) -> bytes:
             content = content.decode(settings.encoding).encode()
         except (UnicodeError, LookupError) as error:
             raise settings.refusal(" does not fit `encoding`: {error}", error=error) from None
-    elif b"\0" in content or not _is_utf8(content):
+    elif b"\0" in content[:4096] or not _is_utf8(content):
         names = _WIDE if 8 * content.count(0, 0, 4096) > len(content[:4096]) or content[:2] in _BOMS else _NARROW
         matches = from_bytes(content, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
         if (match := matches.best()) is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(str(match))):
@@ -101,5 +102,8 @@ def _decoded(content: bytes, settings: Settings) -> bytes:
     # The marks that begin and end a file. A search for one byte is the quickest.
     content = (content.replace(codecs.BOM_UTF8, b"") if b"\xef" in content else content).rstrip(b"\x1a")
     if b"\r" in content:
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        pairs = (np.frombuffer(content, "<u2", (len(content) - shift) // 2, shift) == 0x0A0D for shift in (0, 1))
+        quick = content.replace(b"\r", b"")  # right if each stands before a line feed
+        is_right = len(content) - len(quick) == sum(map(np.count_nonzero, pairs))
+        content = quick if is_right else re.sub(rb"\r\r?\n|\r", b"\n", content)
     return content if content[-1:] in (b"\n", b"") else content + b"\n"
