@@ -101,15 +101,17 @@ def _error_and_quantiles(sides: list[Witness], delta: float) -> tuple[float, flo
     """
     counts = [len(side.pulls) for side in sides]
     pulls = np.concatenate([side.pulls for side in sides])
+    unit = finite(np.abs(pulls).max()) or 1.0  # so that no power overflows or vanishes
+    pulls /= unit
     squares = pulls * pulls
     variances = np.add.reduceat(squares, [0, counts[0]]).tolist()
-    variance = finite(sum(variances)) or 1.0
+    variance = sum(variances) or 1.0
     squares /= variance
     evenly = sum((part / variance) ** 2 / count for part, count in zip(variances, counts, strict=True))
     doubt = float((squares * squares).sum()) - evenly  # the variance of the variance, over its square
     quantile = _quantile(1 / max(doubt / 2, 1 / (min(counts) - 1)), delta)
     lean = float((squares * pulls).sum()) / math.sqrt(variance) * (2 * _quantile(math.inf, delta) ** 2 + 1) / 6
-    return math.sqrt(sum(variances)), quantile - min(lean, 0.0), quantile + max(lean, 0.0)
+    return unit * math.sqrt(sum(variances)), quantile - min(lean, 0.0), quantile + max(lean, 0.0)
 
 
 def _extremes(values: Array, bounded: bool) -> _Extremes:

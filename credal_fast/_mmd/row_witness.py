@@ -50,7 +50,7 @@ def sums_and_witness(terms: Terms, x: Array, y: Array, job: Job, seed: int) -> t
         at_x, at_y = np.split(pairless.witness(terms, x, y), [m])
         sides = [Witness(2 * (at - at.mean()) / (len(at) * (len(at) - 1)) ** 0.5, at) for at in (at_x, -at_y)]
         return exact_sums(terms, x, y, job), sides
-    if (m + n) ** 2 * (x.shape[1] + 32) <= _MOST_WORK_BY_ROWS and LazyRows not in (type(x), type(y)):
+    if (m + n) ** 2 * (x.shape[1] + 32) <= _MOST_WORK_BY_ROWS and LazyRows not in map(type, (x, y)):
         return _summed(_by_rows(terms, x, y, job), m, n)
     bins = _bins(m, seed, Stream.SHUFFLE_X), _bins(n, seed, Stream.SHUFFLE_Y)
     job = job._replace(averaged=min(m, n) >= _FEWEST_AVERAGED_ROWS)
@@ -67,7 +67,8 @@ def distances_from_centre(terms: Terms, sample: Array, job: Job) -> Array:
     probe = sample[:: max(1, len(sample) // _PROBE_ROWS)]
     centre = np.sort(probe[:], axis=0)[len(probe) // 2][None]
     near = to_host(job.backend.product(terms, sample, centre, np.ones((1, 1)), job._replace(report=None)))[:, 0]
-    return np.sqrt(np.maximum(_diagonal(terms, sample) + _diagonal(terms, centre) - 2 * near, 0.0))
+    squares = _diagonal(terms, sample) + _diagonal(terms, centre) - 2 * near
+    return np.asarray(np.sqrt(np.maximum(squares, 0.0)))
 
 
 def _diagonal(terms: Terms, z: Array) -> Array:

@@ -101,6 +101,13 @@ def test_one_row_that_is_not_0_leaves_room_for_any_likely_share_of_them(estimato
     assert result.upper < (0.2 if estimator == "linear" else 0.06)
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_interval_scales_with_the_rows(unit):
+    x, y = normal(0, 200, 3), normal(1, 150, 3, shift=0.5)
+    plain, scaled = bar(x, y, kernel=cf.Linear()), bar(x * unit, y * unit, kernel=cf.Linear())
+    assert (scaled.lower / unit, scaled.upper / unit) == pytest.approx((plain.lower, plain.upper))
+
+
 def test_a_stream_refuses_terms_that_show_no_variance():
     stream = cf.StreamingMMD(kernel=cf.Linear(), block_size=20).update(np.zeros(200), np.arange(200) == 7)
     with pytest.raises(ValueError, match="too rare to meet"):
