@@ -14,14 +14,12 @@ from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.memory import require_memory
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Groups, Job, Terms
-from credal_fast._call import Call
-from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
 from credal_fast._messages import Message, printable, quoted
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
 from credal_fast._mmd.exact import without_linear_offset
-from credal_fast._mmd.mmd import pooled_kernel
+from credal_fast._mmd.mmd import open_call, pooled_kernel
 from credal_fast._results import Result
 from credal_fast._tables.alignment import require_same_order
 from credal_fast._tables.levels import as_groups
@@ -114,16 +112,7 @@ def mmd_matrix(
     kernel = as_kernel(kernel)
     scalars.choice(estimator, "estimator", ("unbiased", "biased"))
     require_same_order(groups, "groups", X, "X")
-    with Call(
-        {"X": X},
-        backend,
-        threads,
-        precision,
-        progress,
-        storage=Storage.CLUSTER,
-        missing=missing,
-        keep=kernel._asks(standardize),
-    ) as call:
+    with open_call({"X": X}, kernel, standardize, missing, backend, threads, precision, progress) as call:
         (x,), job = call.samples, call.job
         labels, sizes, order = as_groups(groups, "groups", len(x))
         if estimator == "unbiased" and sizes.min() < 2:

@@ -207,16 +207,8 @@ def witness(
     [0.3935, 0.0, -0.3935]
     """
     kernel = as_kernel(kernel)
-    with Call(
-        {"X": X, "Y": Y, "at": at},
-        backend,
-        threads,
-        precision,
-        progress,
-        storage=Storage.CLUSTER,
-        missing=missing,
-        keep=kernel._asks(standardize),
-    ) as call:
+    samples = {"X": X, "Y": Y, "at": at}
+    with open_call(samples, kernel, standardize, missing, backend, threads, precision, progress) as call:
         x, y, points = call.samples
         terms = describe(pooled_kernel(kernel, standardize, call), call.columns)
         x_mean, y_mean = (
@@ -233,6 +225,20 @@ def _row_weights(value: Any, sample: Any, sample_name: str, rows: int, estimator
     if estimator == "unbiased" and np.count_nonzero(weights > 1e-280) < 2:
         raise ValueError(f"{name} must be positive on at least 2 rows for the unbiased estimator")
     return weights
+
+
+def open_call(
+    samples: dict[str, Sample],
+    kernel: Kernel,
+    standardize: bool | None,
+    missing: str,
+    *common: Any,
+    storage: Storage = Storage.CLUSTER,
+) -> Call:
+    """For a kernel that is fitted on all rows. `common` is the backend, threads, precision and progress."""
+    backend, threads, precision, progress = common
+    keep = kernel._asks(standardize)
+    return Call(samples, backend, threads, precision, progress, storage=storage, missing=missing, keep=keep)
 
 
 def pooled_kernel(kernel: Kernel, standardize: bool | None, call: Call) -> Kernel:

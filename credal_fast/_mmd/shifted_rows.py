@@ -14,14 +14,13 @@ from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.spans import reports, spans
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Job, Terms
-from credal_fast._call import Call
 from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
 from credal_fast._messages import listing, printable
 from credal_fast._mmd import bracket
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
-from credal_fast._mmd.mmd import pooled_kernel
+from credal_fast._mmd.mmd import open_call, pooled_kernel
 from credal_fast._results import Result
 from credal_fast._tables.samples import Columns
 from credal_fast._tables.scaling import column_spreads
@@ -138,16 +137,8 @@ def shifted_rows(
     kernel, count = as_kernel(kernel), scalars.integer(count, "count", 1)
     if not kernel.bounded:
         raise ValueError(f"kernel must have values in [0, 1], and {kernel!r} is unbounded; `witness` takes any kernel")
-    with Call(
-        {"source": source, "target": target},
-        backend,
-        threads,
-        precision,
-        progress,
-        storage=Storage.DISK,
-        missing=missing,
-        keep=kernel._asks(standardize),
-    ) as call:
+    samples, common = {"source": source, "target": target}, (backend, threads, precision, progress)
+    with open_call(samples, kernel, standardize, missing, *common, storage=Storage.DISK) as call:
         x, y = call.samples
         bracket.require_rows({"source": len(x), "target": len(y)}, "unbiased", "hoeffding")
         is_automatic, kernel = not kernel.resolved, pooled_kernel(kernel, standardize, call)

@@ -50,6 +50,10 @@ CALLS = {
     "paired intervals": lambda put: [
         cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=KERNEL) for estimator in ("linear", "block")
     ],
+    "normal intervals": lambda put: [
+        cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=cf.Polynomial(), bound="normal")
+        for estimator in ("unbiased", "block")
+    ],
     "reference": lambda put: pickle.loads(pickle.dumps(cf.Reference(put(X)))).interval(put(Y), bound="bernstein"),
     **{
         f"test by {method}": lambda put, method=method: verdict(

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 from credal_fast._arrays import scalars
 from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
-from credal_fast._call import Call
-from credal_fast._chunked.storage import Storage
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._kernels.families import as_kernel
 from credal_fast._mmd import pairless
@@ -19,7 +17,7 @@ from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.exact import require_pairs
 from credal_fast._mmd.landmarks.estimate import estimate
 from credal_fast._mmd.landmarks.rounds import WeightedSample
-from credal_fast._mmd.mmd import point_estimate, pooled_kernel
+from credal_fast._mmd.mmd import open_call, point_estimate, pooled_kernel
 from credal_fast._mmd.wording import comparison
 from credal_fast._plots.estimates import plot_estimates
 from credal_fast._results import Result
@@ -127,17 +125,7 @@ def landmark_mmd2(
     """
     kernel, seed = as_kernel(kernel), scalars.seed(seed)
     tolerance = None if tolerance is None else scalars.non_negative(tolerance, "tolerance")
-    samples = {"X": X, "Y": Y}
-    with Call(
-        samples,
-        backend,
-        threads,
-        precision,
-        progress,
-        storage=Storage.CLUSTER,
-        missing=missing,
-        keep=kernel._asks(standardize),
-    ) as call:
+    with open_call({"X": X, "Y": Y}, kernel, standardize, missing, backend, threads, precision, progress) as call:
         (x, y), job = call.samples, call.job
         require_pairs(len(x), "X")
         require_pairs(len(y), "Y")

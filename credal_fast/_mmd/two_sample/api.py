@@ -12,11 +12,11 @@ from credal_fast._arrays.convert import Array
 from credal_fast._arrays.inputs import Sample
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import Groups, Job
-from credal_fast._call import Call
 from credal_fast._kernels.base import Kernel
 from credal_fast._kernels.families import as_kernel
 from credal_fast._kernels.holdout import pooled_scaling
 from credal_fast._messages import Argument, Message
+from credal_fast._mmd.mmd import open_call
 from credal_fast._mmd.two_sample.dependent import read_groups, with_like_sizes
 from credal_fast._mmd.two_sample.methods import METHODS
 from credal_fast._mmd.two_sample.result import MMDTest
@@ -95,14 +95,14 @@ def mmd_test(
     options = check_options(method, permutations, alpha, seed, bins)
     kernel = METHODS[method].default_kernel if kernel is None else as_kernel(kernel)
     samples, storage = {"X": X, "Y": Y}, METHODS[method].storage
-    with Call(
-        samples, backend, threads, precision, progress, storage=storage, missing=missing, keep=kernel._asks(standardize)
+    with open_call(
+        samples, kernel, standardize, missing, backend, threads, precision, progress, storage=storage
     ) as call:
         x, y = call.samples
         if METHODS[method].scales and standardize is None and not (kernel.resolved or kernel.scale):
             standardize = None if call.columns.is_table else True
         kernel = pooled_scaling(kernel, standardize, call)  # so that permutations stay exact
-        grouped = read_groups(groups, {"X": X, "Y": Y}, [len(x), len(y)])
+        grouped = read_groups(groups, samples, [len(x), len(y)])
         return run_test({"X": x, "Y": y}, kernel, call.columns, call.job, options, grouped)
 
 
