@@ -40,7 +40,8 @@ def warn_if_degenerate(sums: Sums, terms: Terms, x: Array, y: Array, job: Job) -
 
 def warn_if_terms_degenerate(values: Array | float, terms: Terms, x: Array, y: Array, job: Job) -> None:
     """The same for estimates of MMD² or a witness's values, which are all near 0 in either case."""
-    if is_bounded(terms) and max(float(np.max(values)), -float(np.min(values))) < 1e-6:
+    largest = abs(values) if isinstance(values, float) else max(float(values.max()), -float(values.min()))
+    if largest < 1e-6 and is_bounded(terms):
         x, y = (sample[:: max(1, len(sample) // _PROBE_ROWS)] for sample in (x, y))
         warn_if_degenerate(exact_sums(terms, x, y, job._replace(report=None)), terms, x, y, job)
 
