@@ -35,6 +35,8 @@ class Losses(NamedTuple):
     """The posterior's divergence from its prior, or None for a fixed model."""
     draws: int | None = None
     """How many independent posterior draws the mean of `values` rests on, or None if it is exact."""
+    width: float = 1.0
+    """Of the range that they were rescaled from."""
     known: Array | None = None
     """Where only some rows have a loss, the mask of those rows."""
 
@@ -71,11 +73,11 @@ def as_losses(value: Any, rows: int, loss_range: LossRange, kl: float | None = N
     kl = None if kl is None else scalars.non_negative(kl, "kl")
     array = to_host(as_float_array(computed(value), name))
     if array.ndim != 2 or array.shape == (rows, 1) or array.shape[1] != rows or array.size == 0:
-        return Losses(_rescaled(array, rows, loss_range, name), kl)
+        return Losses(_rescaled(array, rows, loss_range, name), kl, width=loss_range.width)
     if kl is None:
         raise ValueError(f"{name} has shape {array.shape}, and (draws, rows) is for a posterior: give its kl")
     total = sum(_rescaled(draw, rows, loss_range, f"draw {index} of {name}") for index, draw in enumerate(array))
-    return Losses(np.asarray(total) / len(array), kl, len(array))
+    return Losses(np.asarray(total) / len(array), kl, len(array), loss_range.width)
 
 
 def as_target_losses(value: Any, rows: int, loss_range: LossRange) -> Losses:
@@ -83,7 +85,7 @@ def as_target_losses(value: Any, rows: int, loss_range: LossRange) -> Losses:
     array = to_host(as_float_array(computed(value), "target_losses"))
     values = _rescaled(array, rows, loss_range, "target_losses", allow_nan=True)
     known = ~np.isnan(values)
-    return Losses(values[known], known=known)
+    return Losses(values[known], width=loss_range.width, known=known)
 
 
 def _rescaled(array: Array, rows: int, loss_range: LossRange, name: str, *, allow_nan: bool = False) -> Array:

@@ -49,22 +49,13 @@ class Norm(NamedTuple):
 
 
 def fitted_or_tested_norm(
-    given: float | None,
-    terms: Terms,
-    x: Array,
-    losses: Losses,
-    job: Job,
-    *,
-    delta: float,
-    seed: int,
-    width: float = 1.0,
-    slack: float = 0.0,
+    given: float | None, terms: Terms, x: Array, losses: Losses, job: Job, *, delta: float, seed: int, slack: float = 0
 ) -> Norm:
     """Fit a norm if none is given, and otherwise try to refute the given one at level `delta`.
 
-    `width` is that of the loss's range. `given` and `slack` are in the loss's own units.
+    `given` and `slack` are in the loss's own units.
     """
-    job = job._replace(report=None)
+    job, width = job._replace(report=None), losses.width
     if given is None:
         fit = fit_losses(terms, x, losses.values, job)
         return Norm(FittedNorm(width * fit.norm), fit)

@@ -111,17 +111,9 @@ def _norm(
 
     With weights, a fitted norm is raised to cover what they leave unbalanced.
     """
-    terms, x, width, seed = space.terms, space.x, options.loss_range.width, options.seed
+    terms, x, width = space.terms, space.x, losses.width
     norm = fitted_or_tested_norm(
-        options.rkhs_norm,
-        terms,
-        x,
-        losses,
-        job,
-        delta=options.delta,
-        seed=seed,
-        width=width,
-        slack=options.slack,
+        options.rkhs_norm, terms, x, losses, job, delta=options.delta, seed=options.seed, slack=options.slack
     )
     if norm.fit is None:
         return norm, None, [diagnostics.RESCALED_KERNEL if options.standardize else None, norm.refutation]

@@ -290,9 +290,7 @@ class CredalSet:
             raise ValueError("rkhs_norm means nothing beside an automatic bandwidth; build the set with a given sigma")
         with self._reference._open({}, backend, threads, precision, progress) as call:
             terms, x, seed = self._reference._terms, self._rows(call.job), scalars.seed(seed)
-            used = fitted_or_tested_norm(
-                norm, terms, x, values, call.job, delta=delta, seed=seed, width=span.width, slack=slack
-            )
+            used = fitted_or_tested_norm(norm, terms, x, values, call.job, delta=delta, seed=seed, slack=slack)
         return credal_risk.over_ball(values, span, used, slack, self._radius, delta, self._radius_delta)
 
     def worst_case(
