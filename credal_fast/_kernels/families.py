@@ -57,7 +57,7 @@ class RadialKernel(Kernel):
 class _ExponentialKernel(RadialKernel):
     """A radial kernel whose bandwidth may be given as gamma. It reads back as it was given, to the last bit."""
 
-    _sigma_from: ClassVar[Callable[[float], float]]
+    _sigma_from: Callable[[float], float]
     _given_gamma: float | None
 
     def __init__(
@@ -72,7 +72,7 @@ class _ExponentialKernel(RadialKernel):
             if sigma is not None:
                 raise ValueError("give sigma or gamma, not both")
             gamma = scalars.positive(gamma, "gamma")
-            sigma = type(self)._sigma_from(gamma)
+            sigma = self._sigma_from(gamma)
         super().__init__(sigma, columns, scale)
         self.__dict__["_given_gamma"] = gamma
 

@@ -29,4 +29,5 @@ def kernel_from_dict(data: dict[str, Any]) -> Kernel:
     if kind is families.Mixture:
         arguments["kernels"] = [*map(kernel_from_dict, arguments["kernels"])]
     codes = arguments.pop("codes", ())
-    return kind(**arguments)._with_codes(codes)
+    kernel: Kernel = kind(**arguments)
+    return kernel._with_codes(codes)

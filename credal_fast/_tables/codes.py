@@ -17,7 +17,7 @@ from credal_fast._tables.scaling import FENCE, WILD_SHARE, column_spreads
 _MOST_CODES, _FEWEST_OTHERS, _LEAST_SHARE = 3, 10, 0.002
 # How many codes a column may have below and above its other values, the most first.
 _SIDES = [(below, count - below) for count in range(_MOST_CODES, 0, -1) for below in range(count + 1)]
-_PROBE_ROWS, _PROBE_VALUES = 4096, 1 << 20
+_PROBE_ROWS, _PROBE_VALUES = 4096, 1 << 18
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -57,11 +57,11 @@ def shows_codes(samples: Sequence[Array]) -> bool:
     They are taken at strides of the golden ratio, which no period in the rows keeps in step with. Most columns are
     cleared at once, for want of ties or of a wide step between two neighbours.
     """
-    share = min(_PROBE_ROWS, max(_PROBE_VALUES // samples[0].shape[1], 256)) / sum(map(len, samples))
+    share = min(_PROBE_ROWS, max(_PROBE_VALUES // samples[0].shape[1], 512)) / sum(map(len, samples))
     if share < 1:
         places = [np.sort(np.arange(share * len(sample)) * _GOLDEN_RATIO % 1) * len(sample) for sample in samples]
         samples = [sample[rows.astype(np.int64)] for sample, rows in zip(samples, places, strict=True)]
-    ordered = np.concatenate([sample[:].T for sample in samples], axis=1)  # slicing reads a lazy sample
+    ordered = np.concatenate([sample[:] for sample in samples]).T.copy()  # slicing reads a lazy sample
     ordered.sort(axis=1)
     ordered = ordered[(ordered[:, 1:] == ordered[:, :-1]).any(axis=1)]
     with np.errstate(over="ignore", invalid="ignore"):
