@@ -287,7 +287,7 @@ class _Forward(NamedTuple):
 
 def _finish(dtype: np.dtype, steps: tuple[Transform, ...], holes: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(over="ignore"):  # the finiteness check names the row
-        chunk = np.require(rows, requirements="AE").reshape(len(rows), -1)
+        chunk = np.require(np.asarray(rows), requirements="A").reshape(len(rows), -1)
         is_narrow = chunk.dtype in NARROW and not cpp.UNAVAILABLE  # NumPy is slow on float16, and lacks bfloat16
         chunk = cpp.extension.widened(chunk) if is_narrow else chunk.astype(dtype, copy=False)
         for function, values in steps:

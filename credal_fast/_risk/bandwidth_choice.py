@@ -129,11 +129,16 @@ def cross_validate_bandwidth(
         raise ValueError(f"kernel must have one bandwidth left to choose, such as Gaussian(); got {kernel!r}")
     multiples = sorted({scalars.positive(factor, "each of factors") for factor in as_tuple(factors, "factors")})
     seed = scalars.seed(seed)
-    with Call({"source": source}, backend, threads, precision, progress, keep=kernel._asks(standardize)) as call:
+
+    def draw(length: int) -> Array:
+        return np.sort(generator(seed, Stream.VALIDATION_ROWS).choice(length, _count(rows, length), replace=False))
+
+    keep = kernel._asks(standardize)
+    with Call({"source": source}, backend, threads, precision, progress, fit_rows=draw, keep=keep) as call:
         (x,), quiet = call.samples, call.job._replace(report=None)
         require_same_order(losses, "losses", source, "source")
         values = as_vector(losses, "losses", len(x))
-        used = np.sort(generator(seed, Stream.VALIDATION_ROWS).choice(len(x), _count(rows, len(x)), replace=False))
+        used = draw(len(x))
         x, values, kept = x[used], values[used], np.delete(np.arange(len(x)), used)
         scaled = standardized(kernel, x, call.columns, wants_scaling(standardize, kernel, call))
         median = fit_kernel(scaled, [x], call.columns, quiet)

@@ -71,6 +71,14 @@ def shows_codes(samples: Sequence[Array]) -> bool:
     return any(far_codes(cells, WILD_SHARE / 2) for cells in ordered[is_suspect])  # these rows may have too few
 
 
+def find_codes(cells: Array, rows: Array | None) -> tuple[float, ...]:
+    """Of one column, as (rows, 1). Only `rows` have a say, unless so few values fill them that they could show none."""
+    if rows is not None:
+        counts = np.unique(cells[rows][np.isfinite(cells[rows])], return_counts=True)[1]
+        cells = cells[rows] if np.sort(counts)[:-_MOST_CODES].sum() >= _FEWEST_OTHERS else cells
+    return far_codes(cells) if shows_codes([cells]) else ()
+
+
 def far_codes(cells: Array, share: float = WILD_SHARE) -> tuple[float, ...]:
     """The repeated values at the ends that would be wild cells, were they not more than this share."""
     values, counts = np.unique(cells[np.isfinite(cells)].astype(FLOAT64), return_counts=True)

@@ -20,7 +20,7 @@ import numpy as np
 from credal_fast._arrays.convert import FLOAT64, Array
 from credal_fast._arrays.memory import require_memory
 from credal_fast._arrays.spans import spans
-from credal_fast._tables.codes import Codes, far_codes, shows_codes
+from credal_fast._tables.codes import Codes, find_codes
 from credal_fast._tables.features import level_counts
 from credal_fast._tables.frames import Cells
 from credal_fast._tables.levels import Level, category_key
@@ -71,13 +71,13 @@ def fit_categories(column: list[Cells], rows: Array | None, lasting: bool) -> Fi
 def fit_numbers(
     kind: Literal["number", "vector"], column: list[Cells], rows: Array | None, gaps: bool, codes: Codes | bool = False
 ) -> Field:
-    """With `codes=True` any are looked for. Like a column's type, they are read from all rows of a sample."""
+    """With `codes=True` any are looked for."""
     size = max((cells.values.shape[1] for cells in column if cells.kind == "vector"), default=1)
     field = Field(kind, size, codes=codes if kind == "number" and isinstance(codes, Codes) else None)
     if not gaps and codes is not True:
         return field
     values = np.concatenate([_values(cells, size) for cells in (column if rows is None else column[:1])])
-    found = far_codes(values) if codes is True and kind == "number" and shows_codes([values]) else ()
+    found = find_codes(values, rows) if codes is True and kind == "number" else ()
     if not (gaps or found):
         return field
     values = values if rows is None else values[rows]

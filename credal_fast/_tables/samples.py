@@ -79,7 +79,7 @@ def as_samples(
     if is_plain and all(frame.numeric[pick] for frame in frames for pick in picks[frame.label] or ()):
         arrays = [_matrix(sample, picks[label], convert) for label, sample in given.items()]
         flags_gaps = not known and options.indicator and (options.lasting or any(map(_has_gaps, arrays)))
-        if not flags_gaps and (known or not seeks_codes or not shows_codes(arrays[:1] if options.fit_rows else arrays)):
+        if not flags_gaps and (known or not seeks_codes or not _may_have_codes(arrays, options)):
             return arrays, columns
     by_column = _by_column(given, picks, columns, roles)
     if not known:
@@ -163,6 +163,12 @@ def _matrix(sample: Frame | Array, picks: list[int] | None, convert: Convert) ->
     if isinstance(sample, Frame):
         return convert(sample.matrix(picks or []), sample.label)
     return sample if picks is None else sample[:, picks]
+
+
+def _may_have_codes(arrays: list[Array], options: TableOptions) -> bool:
+    if options.fit_rows is None:
+        return shows_codes(arrays)
+    return shows_codes(arrays[:1]) or shows_codes([arrays[0][options.fit_rows(len(arrays[0]))]])
 
 
 def _has_gaps(array: Array) -> bool:

@@ -75,6 +75,10 @@ def test_a_saved_monitor_sees_the_shift(tmp_path):
     assert monitor.update(table(2, shift=3)).alarm
 
 
+def test_a_stored_sample_sees_values_too_rare_for_its_fitting_rows():
+    assert cf.Reference(table(0, 0.9, rows=600)).test(table(1, 0.9, shift=5, rows=600), seed=0).pvalue < 0.01
+
+
 def test_a_report_names_the_column():
     findings = cf.report(table(0, 0.9, rows=1000), table(1, 0.9, shift=4, rows=1000)).findings
     assert list(findings["subject"]) == ["b"]
