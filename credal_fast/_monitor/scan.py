@@ -8,7 +8,6 @@ alone, since the first condition can only withhold an alarm.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,13 +26,6 @@ _STALE_ROWS = 512
 _USUAL_SURPRISE = 10  # minus the log of a look's level
 
 
-class Outcome(NamedTuple):
-    log_evidence: float
-    shifted_rows: int
-    """How many of the latest rows differ most clearly from the reference."""
-    wander: Wander
-
-
 def levels_at(used: int, setup: Setup) -> dict[int, float]:
     """The level of each span that is looked at after so many rows."""
     settings = setup.settings
@@ -48,8 +40,13 @@ def levels_at(used: int, setup: Setup) -> dict[int, float]:
     return levels
 
 
-def look(used: int, rows: Array, to_reference: Array, known: Wander, wealth: float, setup: Setup, job: Job) -> Outcome:
-    """`rows` are the latest. A monitor that bets has its log `wealth` in place of the test."""
+def look(
+    used: int, rows: Array, to_reference: Array, known: Wander, wealth: float, setup: Setup, job: Job
+) -> tuple[float, int, Wander]:
+    """`rows` are the latest. A monitor that bets has its log `wealth` in place of the test.
+
+    Returns the log evidence, how many of the latest rows differ most clearly from the reference, and the wander.
+    """
     outcomes = []
     for span, level in levels_at(used, setup).items():
         sizes, squares, nearness = _latest_runs(rows[-span:], to_reference[-span:], setup, job)
@@ -72,7 +69,7 @@ def look(used: int, rows: Array, to_reference: Array, known: Wander, wealth: flo
             else:
                 surplus = min(surplus, looks.surplus(used, rows[-span:], level, setup, job))
         outcomes.append((setup.log_threshold + float(surplus), int(sizes[np.argmax(squares * sizes)])))
-    return Outcome(*max(outcomes), known)
+    return *max(outcomes), known
 
 
 def detectable_shift(known: Wander, setup: Setup) -> float:

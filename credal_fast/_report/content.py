@@ -16,6 +16,7 @@ from credal_fast._report.verdict import Status, find_onset, ranked, status_of
 from credal_fast._results import Result
 
 _PICTURED_COLUMNS = 12
+_OF_INPUTS = ("rows", "mmd", "pvalue", "drift", "columns")
 _METRIC_VALUES = ("reference", "estimate", "lower", "upper", "realised")
 
 
@@ -72,21 +73,14 @@ def tables(
     """The fields of `Content` that the records alone give, but for the findings."""
     lines, columns, segments, metrics = [], [], [], []
     model = next((record.metrics for record in records if record.metrics), [])
+    unknown: dict[str, Any] = dict.fromkeys(_METRIC_VALUES[1:], math.nan)
+    blank = [value._replace(**unknown, labelled=0) for value in model if value.segment is None]
     for record in records:
-        blank = [MetricValue(None, None, m.metric, m.reference, *[math.nan] * 4, 0) for m in model if m.segment is None]  # type: ignore[call-arg,arg-type]
         values = record.metrics or blank
-        lines.append(
-            {
-                **{name: getattr(record, name) for name in ("start", "rows", "mmd", "pvalue")},
-                "drift": any(finding.kind == "drift" and finding.segment is None for finding in record.findings),
-                "columns": list(record.moved),
-                "metrics": {
-                    m.metric: {key: getattr(m, key) for key in _METRIC_VALUES} for m in values if m.segment is None
-                },
-                **{name: getattr(record, name) for name in ("labelled", "decision", "closed")},
-                "checked": record.number in checked,
-            }
-        )
+        has_drift = any(finding.kind == "drift" and finding.segment is None for finding in record.findings)
+        of_whole = {m.metric: {key: getattr(m, key) for key in _METRIC_VALUES} for m in values if m.segment is None}
+        inputs = record.start, record.rows, record.mmd, record.pvalue, has_drift, list(record.moved)
+        lines.append((*inputs, of_whole, record.labelled, record.decision, record.closed, record.number in checked))
         columns += [
             (record.start, c.name, c.pvalue, bool(c.change), list(c.change), c.detail, c.size)
             for c in record.columns
@@ -94,7 +88,7 @@ def tables(
         ]
         segments += [(record.start, *s[:5], s.pvalue <= alpha, list(s.columns)) for s in record.segments]
         metrics += [(record.start, *value[1:], value.by) for value in values]
-    periods = pd.DataFrame(lines).assign(decision=pd.Series([record.decision for record in records], dtype=object))
+    periods = _table(lines, ["start", *_OF_INPUTS, "metrics", "labelled", "decision", "closed", "checked"])
     onset, onset_range = None, None
     if periods["drift"].any():
         at, first, last = find_onset(periods["drift"].to_numpy(), periods["pvalue"].to_numpy())
@@ -107,7 +101,7 @@ def tables(
         "periods": periods,
         "metrics": _table(metrics, ["start", *MetricValue._fields[1:], "by"]),
         "columns": _table(columns, ["start", "column", "pvalue", "drift", "change", "detail", "size"]),
-        "segments": _table(segments, ["start", "by", "segment", "rows", "mmd", "pvalue", "drift", "columns"]),
+        "segments": _table(segments, ["start", "by", "segment", *_OF_INPUTS]),
     }
 
 
@@ -122,9 +116,9 @@ def pictures(records: Sequence[Record], findings: pd.DataFrame) -> list[tuple[Ha
 
 
 def _table(lines: list[tuple[Any, ...]], names: list[str]) -> pd.DataFrame:
-    """A segment stays None where there is none."""
+    """A segment or a decision stays None where there is none."""
     table = pd.DataFrame(lines, columns=names)
-    for name in {"segment", "by"} & {*names}:
+    for name in {"segment", "by", "decision"} & {*names}:
         table[name] = pd.Series([line[names.index(name)] for line in lines], dtype=object)
     return table.astype({"drift": bool}) if "drift" in names else table
 
@@ -140,7 +134,7 @@ def _upgraded(state: dict[str, Any]) -> dict[str, Any]:
         texts = {name: f"{name!r}: {detail}." for name, detail in zip(moved["column"], moved["detail"], strict=True)}
         texts = texts or ({None: "The columns moved together."} if line["drift"] else {})
         record.findings = [
-            Finding("drift", name, "moved" if name else "joint", t, 1.0, "audit") for name, t in texts.items()
+            Finding("drift", name, "joint" if name is None else "moved", t, 1.0, "audit") for name, t in texts.items()
         ]
         for by, name in segments.loc[segments["drift"] & (segments["start"] == start), ["by", "segment"]].to_numpy():
             text = f"Where {by} is {name!r}: the columns moved."

@@ -12,7 +12,6 @@ from credal_fast._arrays.convert import Array
 from credal_fast._assess.limits import HIGHER_IS_BETTER
 from credal_fast._messages import counted
 from credal_fast._plots import label
-from credal_fast._plots.shift import plot_timeline
 from credal_fast._report import story
 from credal_fast._report.changes import Shares, percent
 from credal_fast._report.chart import Chart
@@ -29,15 +28,10 @@ class Card(NamedTuple):
     levels: Any = ()
 
 
-def draw_timeline(ax: Any, report: Content) -> Any:
-    flags = _flags(report, report.findings)
-    return plot_timeline(ax, _starts(report), report.periods["mmd"].to_numpy(), flags, report._details.mmd_floor)
-
-
 def render(report: Content) -> str:
     import jinja2
 
-    details, starts, found = report._details, _starts(report), report.findings
+    details, starts, found = report._details, story.starts(report), report.findings
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -73,10 +67,6 @@ def render(report: Content) -> str:
         unusual=_unusual(report),
         method=story.method(report),
     )
-
-
-def _starts(report: Content) -> list[str]:
-    return [story.when(report, start) for start in report.periods["start"]]
 
 
 def _flags(report: Content, findings: pd.DataFrame) -> Array:
@@ -139,11 +129,9 @@ def _metrics(report: Content, starts: list[str]) -> list[Card]:
     rows, labelled = periods["rows"].to_numpy(), periods["labelled"].to_numpy()
     names = dict.fromkeys([*found["subject"], *report.limits, *periods["metrics"].iloc[0]])
     is_whole, last = (labelled == rows) & (rows > 0), np.flatnonzero(rows).max(initial=0)
-    for name in names:
-        if name not in periods["metrics"].iloc[0] or (
-            name == "accuracy" and "error" in names and name not in report.limits
-        ):
-            continue
+    if "error" in names and "accuracy" not in report.limits:
+        names.pop("accuracy", None)
+    for name in (name for name in names if name in periods["metrics"].iloc[0]):
         table = pd.DataFrame([item[name] for item in periods["metrics"]], dtype=float)
         estimate, lower, upper = (table[key].mask(is_whole).to_numpy() for key in ("estimate", "lower", "upper"))
         truth, reference, limit = table["realised"].to_numpy(), table["reference"].iloc[0], report.limits.get(name)

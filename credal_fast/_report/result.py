@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Literal
 from credal_fast._arrays import scalars
 from credal_fast._atomic import atomic_write
 from credal_fast._messages import counted
+from credal_fast._plots.shift import plot_timeline
+from credal_fast._report import story
 from credal_fast._report.content import Content
 from credal_fast._report.content import ReportDetails as ReportDetails  # pickles look for it here
-from credal_fast._report.page import draw_timeline, render
+from credal_fast._report.page import render
 from credal_fast._report.record import KINDS
-from credal_fast._report.story import summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,9 +80,8 @@ class DriftReport(Content):
         fail_on : str or several, optional
             The kinds of finding that count; by default all. With "new" among them, only new findings do.
         """
-        kinds, only_new = _read_fail_on(fail_on)
-        found = self.findings
-        return found[(found["state"] == "new" if only_new else found["checked"]) & found["kind"].isin(kinds)]
+        kinds, found = _read_fail_on(fail_on), self.findings
+        return found[(found["state"] == "new" if "new" in kinds else found["checked"]) & found["kind"].isin(kinds)]
 
     def check(self, fail_on: str | Iterable[str] | None = None) -> Literal["failed", "undetermined", "passed"]:
         """The outcome that `--check` turns into the exit status 3, 4 or 0.
@@ -91,12 +91,12 @@ class DriftReport(Content):
         fail_on : str or several, optional
             As in `failing`. With "quality", it is undetermined if a limit is not decided or no label matches a row.
         """
-        fail_on = fail_on if fail_on is None or isinstance(fail_on, str) else list(fail_on)
-        if len(self.failing(fail_on)):
+        kinds = _read_fail_on(fail_on)
+        if len(self.failing(kinds)):
             return "failed"
         is_open = (self.periods["decision"] == "undetermined") & self.periods.get("checked", True)
         is_blind = self.unmatched_labels and not self.periods["labelled"].any()
-        return "undetermined" if "quality" in _read_fail_on(fail_on)[0] and (is_open.any() or is_blind) else "passed"
+        return "undetermined" if "quality" in kinds and (is_open.any() or is_blind) else "passed"
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The page, as one file that needs no network. Returns its text, and writes it to `path` if that is given.
@@ -120,22 +120,24 @@ class DriftReport(Content):
         ax : Matplotlib axes, optional
             By default those of a new figure.
         """
-        axes: Axes = draw_timeline(ax, self)
-        return axes
+        periods, starts = self.periods, story.starts(self)
+        flags = periods["start"].isin(self.findings["start"]).to_numpy()
+        return plot_timeline(ax, starts, periods["mmd"].to_numpy(), flags, self._details.mmd_floor)
 
     def _repr_html_(self) -> str:
         frame = 'sandbox title="Drift report" style="width:100%;height:760px;border:0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
 
     def __str__(self) -> str:
-        return summary(self)
+        return story.summary(self)
 
     def __repr__(self) -> str:
         found, periods = counted(len(self.findings), "finding"), counted(len(self.periods), "period")
         return f"<DriftReport: {self.status}, {found} in {periods}>"
 
 
-def _read_fail_on(value: str | Iterable[str] | None) -> tuple[list[str], bool]:
+def _read_fail_on(value: str | Iterable[str] | None) -> list[str]:
+    """The kinds that count, and "new" if it was asked for."""
     given = value.split(",") if isinstance(value, str) else value or ()
     asked = [scalars.choice(str(kind).strip().lower(), "fail_on", (*KINDS, "new")) for kind in given]
-    return [kind for kind in asked if kind != "new"] or [*KINDS], "new" in asked
+    return asked if set(asked) & set(KINDS) else [*asked, *KINDS]

@@ -32,6 +32,10 @@ _STEPS = {
     "audit": "To learn what this costs, label a few of the latest rows: credal-fast audit, or cf.Audit, picks them.",
     "nothing": "The labels show no harm to the model. If the change is a surprise, ask what changed upstream.",
 }
+_WITHOUT_A_MODEL = (
+    "Ask whether a unit, a source or the population changed. With the model's label and prediction columns, the "
+    "report would say what it costs."
+)
 
 
 def when(report: Content, time: Any) -> str:
@@ -39,6 +43,10 @@ def when(report: Content, time: Any) -> str:
         has_clock = report._details.unit == "hour" or (report._details.unit == "period" and time != time.normalize())
         return f"{time:%Y-%m-%d %H:%M}" if has_clock else f"{time:%Y-%m-%d}"
     return f"row {time:,}" if report._details.is_by_position else f"{time:.10g}"
+
+
+def starts(report: Content) -> list[str]:
+    return [when(report, start) for start in report.periods["start"]]
 
 
 def tone(report: Content) -> Literal["failing", "changed", "undetermined", "over", "ok"]:
@@ -83,9 +91,7 @@ def findings(report: Content) -> list[tuple[str, str]]:
             at = f"In the {report._details.unit} from {when(report, worst['start'])}"
             text = f"{state}, {_span(report, same)}. " + (f"{at}: {text}" if same["start"].nunique() > 1 else text)
         segments = same[same["segment"].notna() & (same["segment"] != worst["segment"])]
-        if names := dict.fromkeys(
-            f"{by} is {quoted(name)}" for by, name in zip(segments["by"], segments["segment"], strict=True)
-        ):
+        if names := dict.fromkeys(f"{by} is {quoted(name)}" for by, name in segments[["by", "segment"]].to_numpy()):
             text += f" It shows where {listing(names, 4)}."
         entries.append((str(worst["kind"]).capitalize(), text))
     if others:
@@ -99,37 +105,30 @@ def method(report: Content) -> str:
     details, unit = report._details, report._details.unit
     scope = "" if details.is_lone else " in 52 periods" if unit == "period" else " in a year of daily runs"
     text = f"The rows are compared with all {details.reference_rows:,} of the reference. "
+    chance = f"{100 * report.alpha:g}%"
     if report.calibration == "periods":
-        text += (
-            f"Its own {unit + 's' if details.is_dated else 'stretches'} differ, as seasons do, so a finding must lie "
-            f"well beyond them all. The aim is a {100 * report.alpha:g}% chance of any false finding{scope}."
-        )
+        text += f"Its own {unit + 's' if details.is_dated else 'stretches'} differ, as seasons do, so a finding must "
+        text += f"lie well beyond them all. The aim is a {chance} chance of any false finding{scope}."
     else:
-        text += (
-            f"If they are independent, the chance of any false finding{scope} is at most about {100 * report.alpha:g}%."
-        )
+        text += f"If they are independent, the chance of any false finding{scope} is at most about {chance}."
     if details.sampled_rows is not None:
         text += f" The MMD and the estimates take at most {details.sampled_rows:,} random rows of each {unit}."
     return text
 
 
 def next_steps(report: Content) -> list[str]:
-    going, steps = report.findings[report.findings["state"] != "over"], []
+    going, periods = report.findings[report.findings["state"] != "over"], report.periods
     advice = list(dict.fromkeys(going["advice"]))
-    periods = report.periods
     has_all_labels = (periods["labelled"] == periods["rows"]).iloc[-2:].all()
-    if report.status == "undetermined" and not has_all_labels:
+    if report.status == "undetermined" and not has_all_labels and "audit" not in advice:
         advice.append("audit")
     # Labels that show harm have answered both of these.
     moot = {"audit", "nothing"} if going["cause"].notna().any() else {"nothing"} if len(advice) > 1 else set()
-    for step in dict.fromkeys(step for step in advice if step not in moot):
-        broken = going[(going["kind"] != "quality") & (going["kind"] != "outputs") & going["subject"].notna()]
-        broken = broken[broken["advice"] == step] if (broken["advice"] == step).any() else broken
-        names = ("the log" if name == "rows" else quoted(str(name)) for name in dict.fromkeys(broken["subject"]))
-        steps.append(_STEPS[step].format(subjects=listing(names, 3) or "the model"))
-        if step == "audit" and report._details.risk_metric is None:
-            steps[-1] = "Ask whether a unit, a source or the population changed. With the model's label and prediction "
-            steps[-1] += "columns, the report would say what it costs."
+    upstream = going[going["kind"].isin(["data", "drift"]) & going["subject"].notna()]
+    broken = upstream["subject"][upstream["advice"] == "mend the feed"].tolist() or upstream["subject"]
+    subjects = listing(("the log" if name == "rows" else quoted(str(name)) for name in dict.fromkeys(broken)), 3)
+    wording = _STEPS if report._details.risk_metric else _STEPS | {"audit": _WITHOUT_A_MODEL}
+    steps = [wording[step].format(subjects=subjects or "the model") for step in advice if step not in moot]
     if report.status == "undetermined" and has_all_labels:
         steps.append("Wait for more rows: those so far cannot decide the limit.")
     if report.unmatched_labels and not periods["labelled"].any():

@@ -54,9 +54,8 @@ class Tally:
         self.column, self.reference = column, reference
         self.gaps = int(column.is_gap(reference).sum())
         self.filled = len(reference) - self.gaps
-        self.varies = self.filled > 0 and (
-            self.gaps > 0 or bool((column.values[reference] != column.values[reference[0]]).any())
-        )
+        values = column.values[reference]
+        self.varies = self.filled > 0 and (self.gaps > 0 or bool((values != values[0]).any()))
 
     def signs(self, rows: Array) -> list[Sign]:
         gaps, known = int(self.column.is_gap(rows).sum()), len(self.reference)
@@ -104,7 +103,7 @@ class NumberTally(Tally):
     def traits(self, rows: Array) -> Traits:
         values = self._sorted(rows)
         count, hits = len(values), self._events(values)
-        extras, rank = [math.nan] * 4, math.nan
+        extras = [math.nan] * 4
         if count > 1:
             # A calm period crowds a few values, and a default only one.
             scaled, counts = self.scaled(values), np.sort(np.append(np.unique(values, return_counts=True)[1], 0))
@@ -115,7 +114,7 @@ class NumberTally(Tally):
         if cells.max() >= 0.5:  # a mean rank is then far from normal
             return found
         ranks = cells.cumsum() - cells / 2 - 0.5
-        rank = float(self._cells(hits, count) @ ranks) / count if count else rank
+        rank = float(self._cells(hits, count) @ ranks) / count if count else math.nan
         return Traits.of_values([rank], float(cells @ ranks**2) / max(count, 1), 1).plus(found)
 
     def scores(self, rows: Array) -> Array:

@@ -139,3 +139,12 @@ def test_the_command_as_a_daily_job(cli):  # noqa: F811
         pd.read_csv(name)[:0].to_csv(name, index=False)
     stopped = cli(f"{line} --now 2024-02-19 --fail-on data")
     assert (stopped.status, "The log has no rows" in stopped.err) == (3, True)
+
+
+def test_a_pickle_without_findings_names_a_column_called_zero():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    state = vars(cf.report(rows, rows + np.array([3, 0]))).copy()
+    del state["findings"]
+    stored = object.__new__(cf.DriftReport)
+    stored.__setstate__(state)
+    assert str(stored).startswith("Drift in '0'")

@@ -61,10 +61,9 @@ class DriftCheck:
         period = period.where(self.pool.log.readable(name, period.rows))
         if not len(period.rows):
             return ColumnVerdict(name)
+        floor = FLOOR + math.sqrt(1 / len(period.rows) + 1 / len(tally.reference))
         for sign in tally.signs(period.rows):
-            pvalue = (
-                sign.pvalue if sign.size >= FLOOR + math.sqrt(1 / len(period.rows) + 1 / len(tally.reference)) else 1.0
-            )
+            pvalue = sign.pvalue if sign.size >= floor else 1.0
             if pvalue < shown:  # otherwise it is shown as 1 anyway
                 is_slight = sign.aspect != "gaps" and sign.size < _SEASONAL_FLOOR and self._is_seasonal(tally, period)
                 pvalue = 1.0 if is_slight else self.seasons.allowed_for(pvalue, sign.traits, period)
@@ -104,9 +103,8 @@ class DriftCheck:
                     named = dict.fromkeys(self._all.columns_behind(encoded), (comparison.size, detail))
                     if not named:
                         text = "The columns moved together, or many of them a little. No single one stands out."
-                        record.findings.append(
-                            Finding("drift", None, "joint", text, min(comparison.size, 1) / 2, "audit")
-                        )
+                        harm = min(comparison.size, 1) / 2
+                        record.findings.append(Finding("drift", None, "joint", text, harm, "audit"))
             for index, (size, detail) in named.items():
                 columns[index] = ColumnVerdict(columns[index].name, pvalue, size, ("joint",), detail)
         record.findings += [finding_of("drift", c, weights[c.name], _advice(c)) for c in columns if c.change]

@@ -104,7 +104,9 @@ class PairCheck:
 class KernelCheck:
     """The MMD of a view. `has_seasons` says whether other evidence shows the reference's blocks to differ."""
 
-    def __init__(self, view: KernelView, seasons: Seasons, has_seasons: Callable[[Period], bool] | None = None) -> None:
+    def __init__(
+        self, view: KernelView, seasons: Seasons, has_seasons: Callable[[Period], bool] = lambda _: False
+    ) -> None:
         self._pool, self._view, self._seasons, self._has_seasons = view.pool, view, seasons, has_seasons
         self._samples: dict[Hashable, list[Array]] = {}
 
@@ -116,9 +118,7 @@ class KernelCheck:
         if found.pvalue >= shown or found.size < FLOOR:
             return found._replace(pvalue=1.0)
         blocks = self._seasons.blocks(period)
-        if blocks is None or not (
-            self._witness_varies(found, blocks) or (self._has_seasons and self._has_seasons(period))
-        ):
+        if blocks is None or not (self._witness_varies(found, blocks) or self._has_seasons(period)):
             return found
         return found._replace(pvalue=max(found.pvalue, self._among_blocks(period, blocks)))
 
@@ -144,9 +144,8 @@ class KernelCheck:
         groups = [part[~np.isnan(part)] for part in (values[rows] for rows in blocks.groups)]
         between = [group.sum() ** 2 / len(group) for group in groups if len(group)]
         spread = max(float(found.witness.var()), 1e-300)
-        return len(between) > 1 and bool(
-            scipy.special.chdtrc(len(between) - 1, sum(between) / spread) <= 5 * SEASONS_LEVEL
-        )
+        pvalue = scipy.special.chdtrc(len(between) - 1, sum(between) / spread) if len(between) > 1 else 1.0
+        return bool(pvalue <= 5 * SEASONS_LEVEL)
 
     def _among_blocks(self, period: Period, blocks: Blocks) -> float:
         """From the period's MMD with its nearest blocks, beside each block's with its own nearest."""
