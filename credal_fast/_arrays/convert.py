@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import sys
 from abc import ABC, abstractmethod
@@ -13,13 +12,11 @@ from numpy.typing import NDArray
 
 from credal_fast._arrays.device import beside, device_scope, finish_queued_work, from_cuda_tensor, is_on_device
 from credal_fast._arrays.memory import require_memory
-from credal_fast._arrays.spans import spans
 
 Array: TypeAlias = NDArray[Any]
 
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
-_LOOKED_UP = 1 << 15  # values at a time, which stay in cache
 _TABLES = "pass a table as a frame, as cf.files.read gives for a file"
 
 
@@ -98,24 +95,8 @@ def as_float_array(value: Any, name: str) -> Array:
     if array.dtype == dtype and array.flags.aligned:  # an unpickled dtype equals NumPy's own without being it
         return array.view(dtype)
     require_memory(array.size * dtype.itemsize, f"{name} as {dtype}", "pass a subsample, or a memory map of floats")
-    if array.dtype == np.float16 and array.size > _LOOKED_UP:
-        return _from_float16(array)
     with np.errstate(over="ignore"):  # the finiteness check names the row
         return array.astype(dtype, order="C")
-
-
-@functools.cache
-def _every_float16() -> Array:
-    with np.errstate(invalid="ignore"):  # some are signalling NaNs
-        return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(FLOAT32)
-
-
-def _from_float16(array: Array) -> Array:
-    """By a table, since NumPy's cast takes twice as long, and five times where zeros come and go."""
-    wide = np.empty(array.shape, FLOAT32)
-    for rows in spans(len(array), max(1, _LOOKED_UP // array[0].size)):
-        _every_float16().take(array[rows].view(np.uint16), out=wide[rows], mode="wrap")  # the mode spares a buffer
-    return wide
 
 
 def require_unmasked(value: Any, name: str) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from credal_fast._arrays.convert import Array, as_float_array, float_dtype, holds_numbers, is_dask_array
 from credal_fast._arrays.matrices import as_matrix, is_sparse
-from credal_fast._arrays.narrow import narrow_view
+from credal_fast._arrays.narrow import BFLOAT16, narrow_view
+from credal_fast._backends import cpp
 from credal_fast._chunked import lazy
 from credal_fast._chunked.graphs import DaskSource
 from credal_fast._chunked.lazy import LazyRows, SparseRows
@@ -27,12 +28,15 @@ class Storage(IntEnum):
     DISK = 1
     CLUSTER = 2
     NARROW = 3
-    """As CLUSTER, and narrow types stay as they are at any size. It needs the C++ backend."""
+    """As CLUSTER, and narrow types stay as they are at any size. It is for the C++ backend."""
 
     def open(self, value: Any, name: str) -> Array:
         """As `as_float_array`, but what is large or on Dask stays unread."""
-        if self is Storage.NARROW and (narrow := narrow_view(value)) is not None and narrow.size >= FEWEST_NARROW:
-            return _stand_in(narrow)
+        if (narrow := narrow_view(value)) is not None and narrow.size >= FEWEST_NARROW and not cpp.UNAVAILABLE:
+            if self is Storage.NARROW:
+                return _stand_in(narrow)
+            if not is_large(narrow):  # NumPy takes several times as long on float16
+                return cpp.extension.widened(narrow.reshape(len(narrow), -1)).reshape(narrow.shape)
         if is_sparse(value):
             rows = LazyRows.over(SparseRows(as_matrix(value.reshape(-1, 1) if value.ndim == 1 else value, name)))
             is_small = len(rows) * rows.row_bytes <= lazy.CHUNK_BYTES
@@ -50,10 +54,11 @@ class Storage(IntEnum):
 
 def is_large(array: Any) -> bool:
     """Whether an array of numbers on the host is too large to copy as floats."""
-    if 8 * array.size <= lazy.CHUNK_BYTES or not isinstance(array, np.ndarray) or not holds_numbers(array.dtype):
+    if 8 * array.size <= lazy.CHUNK_BYTES or not isinstance(array, np.ndarray):
         return False
     size = array.size * float_dtype(array.dtype).itemsize
-    return size > (lazy.CHUNK_BYTES if lazy.is_mapped(array) else COPY_BYTES)
+    is_numeric = holds_numbers(array.dtype) or array.dtype == BFLOAT16
+    return is_numeric and size > (lazy.CHUNK_BYTES if lazy.is_mapped(array) else COPY_BYTES)
 
 
 def _stand_in(source: Any) -> Array:

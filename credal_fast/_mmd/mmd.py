@@ -11,7 +11,6 @@ from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, like
 from credal_fast._arrays.inputs import Sample
 from credal_fast._arrays.samples import as_weights
-from credal_fast._backends import cpp
 from credal_fast._backends.progress import Progress
 from credal_fast._backends.protocol import ChecksAsItGoes, Job, Terms
 from credal_fast._call import Call
@@ -125,9 +124,8 @@ def mmd2(
 
 def _storage(kernel: Kernel, backend: str) -> Storage:
     """Only the C++ engine reads narrow types, and it is NumPy that centres and sums the rows for a linear kernel."""
-    is_cpp = backend in ("auto", "cpp") and not cpp.UNAVAILABLE
     may_be_linear = any(isinstance(part, (Linear, Polynomial)) for part in kernel._parts())
-    return Storage.NARROW if is_cpp and not may_be_linear else Storage.CLUSTER
+    return Storage.NARROW if backend in ("auto", "cpp") and not may_be_linear else Storage.CLUSTER
 
 
 def point_estimate(

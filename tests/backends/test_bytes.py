@@ -10,7 +10,6 @@ import pytest
 from scipy import stats
 
 import credal_fast as cf
-from credal_fast._arrays.convert import as_float_array
 from credal_fast._backends import cpp
 from credal_fast._backends.protocol import Term
 from tests import oracle
@@ -154,14 +153,6 @@ def test_narrow_input_is_computed_in_float32(dtype):
     gram = cf.gram(x, kernel=cf.Gaussian(100.0))
     assert gram.dtype == np.float32
     np.testing.assert_array_equal(gram, cf.gram(x.astype(np.float32), kernel=cf.Gaussian(100.0)))
-
-
-@pytest.mark.parametrize("shape", [(-1,), (-1, 8), (1, -1), (-1, 2, 4)])
-def test_every_float16_is_read_exactly(shape):
-    x = np.tile(np.arange(1 << 16, dtype=np.uint16), 3).view(np.float16).reshape(shape)
-    for layout in (x, x[::-2], x.T):
-        with np.errstate(invalid="ignore"):
-            np.testing.assert_array_equal(as_float_array(layout, "x"), layout.astype(np.float32), strict=True)
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="only there is AMX asked for")

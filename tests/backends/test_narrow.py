@@ -83,6 +83,13 @@ def test_every_option_gives_the_bits_of_float32(engine, dtype):
     assert_as_float32(*tensors(dtype, rows=1100), kernel=cf.Gaussian(600.0))  # enough rows for 16-bit integers
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+def test_other_functions_get_float32(dtype):
+    for layout in LAYOUTS.values():
+        x = layout(tensors(dtype, rows=40)[0])
+        np.testing.assert_array_equal(cf.gram(x, kernel=KERNEL), cf.gram(x.float(), kernel=KERNEL), strict=True)
+
+
 def test_every_backend_gives_the_bits_of_float32(monkeypatch, backend):
     monkeypatch.setattr(lazy, "CHUNK_BYTES", 1000)
     assert_as_float32(*tensors("bfloat16"), kernel=KERNEL, backend=backend)
