@@ -51,9 +51,12 @@ CALLS = {
         cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=KERNEL) for estimator in ("linear", "block")
     ],
     "normal intervals": lambda put: [
-        cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=cf.Polynomial(), bound="normal")
+        cf.mmd_interval(put(X[:61]), put(Y), estimator=estimator, kernel=KERNEL, bound="normal")
         for estimator in ("unbiased", "block")
     ],
+    "normal interval of a polynomial": lambda put: cf.mmd_interval(
+        put(X), put(Y), kernel=cf.Polynomial(), bound="normal"
+    ),
     "reference": lambda put: pickle.loads(pickle.dumps(cf.Reference(put(X)))).interval(put(Y), bound="bernstein"),
     **{
         f"test by {method}": lambda put, method=method: verdict(
@@ -97,7 +100,7 @@ CALLS = {
     ),
     "conformal": lambda put: cf.conformal.calibrate(put(LOSSES)).threshold,
 }
-TAKE_ROWS_TO_THE_HOST = {"test by fuse", "streaming"}
+TAKE_ROWS_TO_THE_HOST = {"test by fuse", "streaming", "normal interval of a polynomial"}
 RETURN_ARRAYS = {"witness", "gram", "gram blocks", "matvec", "geodesics", "chords"}
 
 
