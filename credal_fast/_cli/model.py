@@ -60,7 +60,7 @@ class _AddLimit(argparse.Action):
 
 def task_options(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of the same names in the library, which matches a class's text to the labels by value."""
-    return {name: getattr(args, name) for name in ("classes", "positive", "costs", "metrics")}
+    return options.given(args, "classes", "positive", "costs", "metrics")
 
 
 def _items(text: str) -> list[str]:

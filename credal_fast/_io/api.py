@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from credal_fast._io import containers
 from credal_fast._io.settings import MAX_COLUMNS, MAX_NESTING, Settings
 from credal_fast._io.text import is_live, live_frames
 from credal_fast._messages import message_of
+from credal_fast._tables.summaries import closing_summary
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
@@ -125,27 +125,14 @@ def _explained(settings: Settings) -> Iterator[None]:
 
 def _presented(table: Any, settings: Settings, lines: bool) -> Any:
     """Readers index their frames by line, and leave a saved index among the columns."""
-    if getattr(table, "attrs", {}).get("lines_of") and 5 < len(table) < 100_000:  # as a spreadsheet may be
-        table = _without_summary(table, settings)
+    # A spreadsheet may be of this size. Sent through a pipe, it is the first batch.
+    if getattr(table, "attrs", {}).get("lines_of") and 5 < len(table) < 100_000 and table.index[0] < 100:
+        what, is_sure = closing_summary(table)
+        end, then = (-1, "skipped it") if is_sure and not settings.keep_total else (None, "if it is a total, delete it")
+        if what:
+            settings.note(f"line {table.index[-1]} is the {what} of the rows above; {then}")
+            table = table[:end]
     if lines or not isinstance(table, pd.DataFrame):
         return table
     index, table.attrs = table.attrs.get("index", []), {}
     return table.set_index(index) if 0 < len(index) < table.shape[1] else table.reset_index(drop=True)
-
-
-@np.errstate(all="ignore")
-def _without_summary(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Less a last row of sums or of means. One column may be chance, unless it is a sum beside empty cells."""
-    values = table.iloc[:, :100].select_dtypes("number").to_numpy(float)  # so many columns say enough
-    above, last, sums = values[:-1], values[-1], np.nansum(values[:-1], axis=0)
-    is_sum = abs(sums - last) < 1e-6 * abs(last)
-    # A mean is saved with two decimals or more. Unlike a column's commonest value, it is in no other row.
-    is_mean = abs(sums / (above == above).sum(axis=0) - last) < np.fmin(0.005, abs(last) / 100)
-    means, most = (is_mean & (above != last).all(axis=0)).sum(), (abs(last) > 0).sum() / 2
-    if (is_total := is_sum.sum() > most) or means > max(most, 1):
-        signs = ((abs(above[:, is_sum]) > 0).sum(axis=0) > 2).sum() + table[-1:].isna().any(axis=None)
-        is_skipped = (signs > 1 or not is_total) and not settings.keep_total
-        what, then = "sum" if is_total else "mean", "skipped it" if is_skipped else "if it is no data, delete it"
-        settings.note(f"line {table.index[-1]} is the {what} of the rows above; {then}")
-        return table[:-1] if is_skipped else table
-    return table

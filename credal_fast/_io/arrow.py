@@ -107,20 +107,18 @@ def _unpacked_size(column: Any) -> int:
 
 def _as_frame(table: Any, settings: Settings) -> pd.DataFrame:
     fields = zip(table.column_names, table.columns, strict=True)
-    flat = [part for name, column in fields for part in flattened(name, _one_array(column), settings, 0)]
+    flat = [part for name, column in fields for part in flattened(name, column, settings, 0)]
     frame = Converter(settings).frame([column for _, column in flat], [name for name, _ in flat])
     saved = (table.schema.pandas_metadata or {}).get("index_columns", [])
     frame.attrs["index"] = [name for name in saved if isinstance(name, str) and name in frame.columns]
     return frame
 
 
-def _one_array(column: Any) -> Any:
-    column = plain_dictionary(column) if pa.types.is_dictionary(column.type) else column
-    return (column.cast(TEXT) if column.type == pa.string() else column).combine_chunks()  # it may pass 2 GB
-
-
 def flattened(name: str, column: Any, settings: Settings, depth: int) -> Iterator[tuple[str, Any]]:
     """The columns for `Converter` that one Arrow array holds."""
+    if isinstance(column, pa.ChunkedArray):
+        column = plain_dictionary(column) if pa.types.is_dictionary(column.type) else column
+        column = (column.cast(TEXT) if column.type == pa.string() else column).combine_chunks()  # it may pass 2 GB
     kind = column.type
     settings.require_depth(depth)
     if isinstance(kind, pa.BaseExtensionType) and "tensor" in kind.extension_name:

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -196,6 +195,6 @@ def _holds_numbers(column: pd.Series[Any]) -> bool | None:
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """An empty name is written as pandas does, and a repeated one is numbered."""
-    counts = {name: count(1) for name in names}
-    numbered = (name + f" ({n})" * (n > 1) * bool(name) for name in names for n in [next(counts[name])])
-    return [name or f"Unnamed: {position}" for position, name in enumerate(numbered)]
+    labels = pd.Series([name or f"Unnamed: {position}" for position, name in enumerate(names)], dtype=object)
+    numbers = labels.groupby(pd.factorize(labels)[0]).cumcount() + 1
+    return [f"{label} ({number})" if number > 1 else label for label, number in zip(labels, numbers, strict=True)]

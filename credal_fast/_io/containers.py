@@ -67,8 +67,7 @@ def _unpacked(packed: IO[bytes], settings: Settings) -> io.BytesIO:
     plain = io.BytesIO()
     while plain.write(packed.read(1 << 22)):
         settings.require_size(plain.tell())
-    plain.seek(0)
-    return plain
+    return io.BytesIO(plain.getvalue())  # at its start, and not copied
 
 
 def _read_zip(stream: IO[bytes], settings: Settings, member: str | None, depth: int) -> Any:

@@ -70,12 +70,10 @@ def glance(records: Sequence[str], separator: str) -> list[list[Cell]]:
     rows = [next(csv.reader([record], delimiter=separator, skipinitialspace=True)) for record in records]
     csv.field_size_limit(limit)
     cells = {text: Cell(text.strip()) for text in chain.from_iterable(rows)}
-    for mark in reversed(MARKS):
-        values, is_text, _ = parse(pa.array(cells.values(), TEXT), mark)
-        for cell, value, failed in zip(cells.values(), values.tolist(), is_text.tolist(), strict=True):
-            cell.value = cell.value if failed else value
-            cell.is_number = cell.value == cell.value
-            cell.is_text = failed and (cell.is_text or mark == MARKS[-1])
+    by_point, by_comma = (parse(pa.array(cells.values(), TEXT), mark) for mark in MARKS)
+    values, are_text = np.where(by_point.is_text, by_comma.values, by_point.values), by_point.is_text & by_comma.is_text
+    for cell, value, is_text in zip(cells.values(), values.tolist(), are_text.tolist(), strict=True):
+        cell.value, cell.is_number, cell.is_text = value, value == value, is_text
     return [[cells[text] for text in row] for row in rows]
 
 

@@ -97,7 +97,6 @@ def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any]
             texts[index], mended = text if extra else b"", True
     if mended:
         starts = np.cumsum([0, *(len(text) + 1 for text in texts)])
-        return split_cells(
-            records._replace(content=b"\n".join([*texts, b""]), starts=starts), mark, is_padded, types, decimal
-        )
+        records = records._replace(content=b"\n".join([*texts, b""]), starts=starts)
+        return split_cells(records, mark, is_padded, types, decimal)
     return [pc.ascii_trim(cells, " ") if is_padded and cells.type == TEXT else cells for cells in table.columns], counts

@@ -293,6 +293,8 @@ def test_a_closing_row_of_means_is_skipped(decimals):
 
 def test_a_usual_value_is_no_mean():
     reads("a,b,c\n" + "1,0.5,7\n2,0.5,7\n3,0.5,7\n" * 3 + "2,0.5,7\n", [[a, 0.5, 7] for a in [1, 2, 3] * 3 + [2]])
+    places = np.random.default_rng(0).normal([48.137, 11.575], 0.002, (30, 2)).round(6)
+    reads(pd.DataFrame(places, columns=["north", "east"]).to_csv(index=False), places)
 
 
 @pytest.mark.parametrize("ends", [("\r\n", "\r\n"), ("\r\n", "\r"), ("\r\r\n", "\n"), ("\r", "\r\r\n")])
