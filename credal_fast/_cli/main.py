@@ -57,12 +57,8 @@ def build_parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=module.SUMMARY, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         for action in command._actions:
-            if (
-                action.default not in (None, [], argparse.SUPPRESS)
-                and action.nargs != 0
-                and "default:" not in f"{action.help}"
-            ):
-                action.help = f"{action.help} (default: %(default)s)"
+            if action.nargs != 0 and action.default not in (None, []) and "default:" not in str(action.help):
+                action.help = f"{action.help} (default: {action.default})"
         command.add_argument("--json", action="store_true", help="print the result as one JSON object")
     return parser
 
