@@ -53,10 +53,11 @@ def normal_bracket(terms: Terms, x: Array, y: Array, job: Job, plan: Plan) -> Br
     warn_if_degenerate(sums, terms, x, y, job)
     unbiased, biased, margin = sums.unbiased, sums.biased, above * error
     lower, upper = unbiased - below * error, unbiased + margin
+    # The error grows with the MMD, so at the upper end it is larger than at the estimate. Solving for that end adds
+    # twice the square of the MMD's margin, which the rows' whole variance in the kernel's space bounds.
+    mmd_margin_squared = margin * (margin / (4 * biased)) if biased > 0 else math.inf
+    upper += 2 * max(min(mmd_margin_squared, above**2 * (biased - unbiased)), 0.0)
     if biased > 0:
-        # The error grows with the MMD, so at the upper end it is larger than at the estimate. Solving for that end adds
-        # twice the square of the MMD's margin, which the rows' whole variance in the kernel's space bounds.
-        upper += 2 * max(min(margin * (margin / (4 * biased)), above**2 * (biased - unbiased)), 0.0)
         # The witness over its norm is how far a row moves the MMD itself. A long fall takes that past 0 and up again.
         mmd, times = math.sqrt(max(unbiased, 0.0)), _most_expected(plan.delta) / math.sqrt(biased)
         least = max(mmd - times * max(side.below * side.tail for side in extremes), 0.0)

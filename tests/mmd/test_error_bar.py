@@ -101,6 +101,12 @@ def test_one_row_that_is_not_0_leaves_room_for_any_likely_share_of_them(estimato
     assert result.upper < (0.2 if estimator == "linear" else 0.06)
 
 
+@pytest.mark.parametrize("kernel", [cf.Linear(), cf.Gaussian(1.0)], ids=repr)
+def test_equally_many_rare_rows_leave_room_for_unequal_shares(kernel):
+    rare = np.arange(300) < 4  # likely enough at a share of 1%, and of 2%
+    assert bar(rare, rare, kernel=kernel).upper > 0.01
+
+
 @pytest.mark.parametrize("unit", [1e-100, 1e100])
 def test_the_interval_scales_with_the_rows(unit):
     x, y = normal(0, 200, 3), normal(1, 150, 3, shift=0.5)
