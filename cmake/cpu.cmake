@@ -7,8 +7,8 @@ credal_fast_settings(credal_fast)
 foreach(name estimators guard kernel labels older_runtimes permutation plan two_sample)
   target_sources(credal_fast PRIVATE csrc/common/${name}.cpp)
 endforeach()
-foreach(name arithmetics bandwidth basis blocks columns gradient gram groups isa labels landmarks linear matrix median
-        mmd packed pool product rounding rows run scan sums thread_count tiles two_sample walk)
+foreach(name arithmetics bandwidth basis batch blocks columns form gradient gram groups isa labels landmarks linear
+        matrix median mmd packed pool product rounding rows run scan sums thread_count tiles two_sample walk)
   target_sources(credal_fast PRIVATE csrc/cpu/${name}.cpp)
 endforeach()
 target_include_directories(credal_fast INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>)

@@ -1,6 +1,7 @@
 """The operator behind the loss. It returns MMD² together with the derivatives that are wanted."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 
 from credal_fast._arrays.convert import Array
 from credal_fast._arrays.samples import as_vector, as_weights
-from credal_fast._autograd import tiles
+from credal_fast._autograd import fused
 from credal_fast._autograd.bandwidths import Bandwidths, bind
 from credal_fast._autograd.function import OptionalTensor, as_derivative, as_result, final, torch
 from credal_fast._autograd.operators import (
     Settings,
-    in_chunks,
+    one_by_one,
     read_settings,
     register,
     transformable,
@@ -24,6 +25,8 @@ from credal_fast._kernels.base import Kernel, describe, fit_kernel
 from credal_fast._mmd.degenerate import warn_if_degenerate
 from credal_fast._mmd.derivatives import Side, differentiate
 from credal_fast._mmd.exact import require_pairs, without_linear_offset
+
+_MOST_ROWS_FOR_A_VALUE = 1024  # beyond, the engine's plain sums repay their larger fixed cost
 
 
 def by_engine(inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool]) -> tuple[Any, list[Any]]:
@@ -56,41 +59,53 @@ def by_engine(inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool])
         return value, [as_derivative(*pair, dtype) for pair in zip(arrays, inputs, strict=True)]
 
 
-def _by_tiles(inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool]) -> list[Any] | None:
-    """The same for a batch, as one list; or None where the engine is the one to do it."""
+def _by_batch(inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool], axes: int) -> list[Any] | None:
+    """The same for a batch, as one list; or None where `by_engine` is the one to do it."""
     x, y, x_weights, y_weights, sigma = inputs
-    if x_weights is not None or y_weights is not None or not tiles.suit(x, y, settings):
+    if x_weights is not None or y_weights is not None or not fused.suits(settings, axes, x, y):
         return None
-    rows = (x, y) if x.ndim == 3 else (x.reshape(*x.shape[:2], -1), y.reshape(*y.shape[:2], -1))
-    width, bound = rows[0].shape[2], []
+    if not any(wanted) and x.shape[axes] + y.shape[axes] > _MOST_ROWS_FOR_A_VALUE:
+        return None
+    bound = []
     if sigma is not None:
-        if sigma.ndim > 2 or not sigma.numel():
+        if sigma.ndim > axes + 1 or not sigma.numel():
             return None
-        distinct = sigma[:1] if sigma.stride(0) == 0 else sigma
-        bound = [
-            _bound(settings.kernel, tuple(values), width) for values in distinct.reshape(len(distinct), -1).tolist()
-        ]
+        problems = math.prod(x.shape[:axes])
+        values = [tuple(row) for row in sigma.reshape(problems, -1).tolist()]
+        distinct = values[:1] if len(set(values)) == 1 else values
+        bound = [_bound(settings.kernel, row, math.prod(x.shape[axes + 1 :])) for row in distinct]
         kernels = [bandwidths.kernel for bandwidths in bound]
     elif settings.kernel.resolved:
         kernels = [settings.kernel]
     else:
         options = {name: getattr(settings, name) for name in ("backend", "threads", "precision")}
-        kernels = [settings.kernel.fit(*pair, **options, progress=False) for pair in zip(*rows, strict=True)]
-    reduce = functools.partial(
-        tiles.mmd2, unbiased=settings.unbiased, by_x=wanted[0], by_y=wanted[1], by_sigmas=wanted[4]
-    )
-    if (found := tiles.attempt(reduce, *rows, kernels, settings.result_type(x, y))) is None:
+        kernels = [settings.kernel.fit(x[at], y[at], **options, progress=False) for at in np.ndindex(*x.shape[:axes])]
+    if (found := fused.mmd2(x, y, kernels, wanted[0], wanted[1], settings, axes)) is None:
         return None
-    value, by_x, by_y, by_sigma = found
-    if by_sigma is not None:
-        slopes = [bound[index % len(bound)].derivative(row) for index, row in enumerate(by_sigma)]
-        by_sigma = torch.from_numpy(np.array(slopes))
+    value, by_x, by_y, by_log_sigmas = found
+    by_sigma = None
+    if wanted[4]:
+        slopes = [bound[index % len(bound)].derivative(row) for index, row in enumerate(by_log_sigmas)]
+        by_sigma = torch.from_numpy(np.reshape(slopes, sigma.shape)).to(sigma.device, value.dtype)
     return [value, by_x, by_y, None, None, by_sigma]
 
 
 @functools.lru_cache(64)
 def _bound(kernel: Kernel, sigmas: tuple[float, ...], width: int) -> Bandwidths:
     return bind(kernel, sigmas, width)
+
+
+def _evaluate(
+    inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool], axes: int = 0
+) -> tuple[Any, list[Any]]:
+    def problem(*parts: Any) -> list[Any]:
+        value, derivatives = by_engine(parts, settings, wanted)
+        return [value, *derivatives]
+
+    value, *derivatives = _by_batch(inputs, settings, wanted, axes) or one_by_one(
+        problem, axes, inputs, settings.result_type(*inputs[:2])
+    )
+    return value, derivatives
 
 
 def _compute(
@@ -105,23 +120,8 @@ def _compute(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
     """Bit i of `wanted` asks for the derivative by input i. The others are empty."""
     options, flags = read_settings(settings), [bool(wanted >> index & 1) for index in range(5)]
-
-    def chunk(*inputs: Any) -> list[Any]:
-        results = _by_tiles(inputs, options, flags)
-        if results is None:
-            problems = ([None if part is None else part[index] for part in inputs] for index in range(len(inputs[0])))
-            each = [(value, *derivatives) for value, derivatives in (by_engine(p, options, flags) for p in problems)]
-            results = [None if parts[0] is None else _stacked(parts) for parts in zip(*each, strict=True)]
-        return [result for result in results if result is not None]
-
-    inputs: Sequence[Any] = x, y, x_weights, y_weights, sigma
-    shapes = [x.shape[:axes], *(part.shape for part, flag in zip(inputs, flags, strict=True) if flag)]
-    value, *derivatives = in_chunks(chunk, axes, inputs, shapes, options.result_type(x, y))
-    return value, *(derivatives.pop(0) if flag else value.new_empty(*value.shape, 0) for flag in flags)
-
-
-def _stacked(parts: Sequence[Any]) -> Any:
-    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
+    value, derivatives = _evaluate((x, y, x_weights, y_weights, sigma), options, flags, axes)
+    return value, *(value.new_empty(*value.shape, 0) if part is None else part for part in derivatives)
 
 
 def _fake(x: Any, y: Any, x_weights: Any, y_weights: Any, sigma: Any, wanted: int, settings: str, axes: int) -> Any:

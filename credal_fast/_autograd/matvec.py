@@ -7,14 +7,14 @@ import numpy as np
 
 from credal_fast._arrays.convert import FLOAT64
 from credal_fast._arrays.device import beside
-from credal_fast._autograd import tiles
+from credal_fast._autograd import fused
 from credal_fast._autograd.function import OptionalTensor, as_derivative, final, torch
 from credal_fast._autograd.operators import (
     Settings,
     as_tensor,
     checked_settings,
-    in_chunks,
     is_plain,
+    one_by_one,
     read_settings,
     register,
     transformable,
@@ -75,39 +75,22 @@ def gram_matvec(
     return product if v.ndim == 2 else product[:, 0]
 
 
-def _by_tiles(reduce: Any, x: Any, y: Any, v: Any, settings: Settings) -> Any:
-    if not (tiles.suit(x, y, settings, v.shape[2]) and v.is_cpu and v.is_floating_point()):
-        return None
-    rows = x.reshape(*x.shape[:2], -1), y.reshape(*y.shape[:2], -1)
-    found = tiles.attempt(reduce, *rows, [settings.kernel], settings.result_type(x, y, v))
-    return found if found is not None and all(part.sum().isfinite() for part in found) else None
-
-
 def _product(x: torch.Tensor, y: torch.Tensor, v: torch.Tensor, settings: str, axes: int) -> torch.Tensor:
     options = read_settings(settings)
+    if axes and fused.suits(options, axes, x, y, v) and (found := fused.product(x, y, v, options, axes)) is not None:
+        return found
     named = {name: getattr(options, name) for name in ("kernel", "backend", "threads", "precision", "progress")}
-
-    def chunk(x: Any, y: Any, v: Any) -> Any:
-        found = _by_tiles(functools.partial(tiles.product, v=v), x, y, v, options)
-        return found or [torch.stack([gram.gram_matvec(*problem, **named) for problem in zip(x, y, v, strict=True)])]
-
-    return in_chunks(chunk, axes, (x, y, v), [(*x.shape[: axes + 1], v.shape[-1])], options.result_type(x, y, v))[0]
+    dtype = options.result_type(x, y, v)
+    return one_by_one(lambda *problem: [gram.gram_matvec(*problem, **named)], axes, (x, y, v), dtype)[0]
 
 
 def _gradients(
     x: torch.Tensor, y: torch.Tensor, v: torch.Tensor, outer: torch.Tensor, settings: str, axes: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The derivatives of the sum of outer * (K(x, y) @ v), by x and by y."""
-    options = read_settings(settings)
-
-    def chunk(x: Any, y: Any, v: Any, outer: Any) -> Any:
-        found = _by_tiles(functools.partial(tiles.product_gradients, outer=outer, v=v), x, y, v, options)
-        if found is None:
-            each = [_by_engine(*problem, options) for problem in zip(x, y, v, outer, strict=True)]
-            found = [torch.stack(parts) for parts in zip(*each, strict=True)]
-        return found
-
-    by_x, by_y = in_chunks(chunk, axes, (x, y, v, outer), (x.shape, y.shape), outer.dtype)
+    options, inputs = read_settings(settings), (x, y, v, outer)
+    found = fused.product_gradients(*inputs, options, axes) if fused.suits(options, axes, *inputs) else None
+    by_x, by_y = found or one_by_one(functools.partial(_by_engine, settings=options), axes, inputs, outer.dtype)
     return by_x, by_y
 
 

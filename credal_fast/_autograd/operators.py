@@ -10,9 +10,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import as_float_array, to_host
-from credal_fast._arrays.spans import spans
 from credal_fast._autograd.function import torch
 from credal_fast._backends.select import BACKEND_NAMES
 from credal_fast._call import PRECISIONS
@@ -21,7 +22,6 @@ from credal_fast._kernels.base import Kernel
 from credal_fast._tables.frames import is_table
 
 _NARROW = (torch.float16, torch.bfloat16, torch.float32, torch.int8, torch.uint8)
-_CHUNK_PAIRS = 1 << 20
 
 
 class Settings(NamedTuple):
@@ -107,24 +107,18 @@ def as_tensor(value: Any, name: str) -> Any:
     return torch.from_numpy(to_host(as_float_array(value, name)).copy())
 
 
-def in_chunks(compute: Any, axes: int, tensors: Sequence[Any], shapes: Sequence[Any], dtype: Any) -> list[Any]:
-    """The results of `compute`, in these shapes. It takes one axis of problems, as many as fit the cache."""
-    problems = tensors[0].shape[:axes].numel()
-    if not problems:
+def one_by_one(compute: Any, axes: int, tensors: Sequence[Any], dtype: Any) -> list[Any]:
+    """The results of `compute` for each problem, stacked on the problems' axes. None stays None."""
+    counts = tensors[0].shape[:axes]
+    if not counts.numel():
         raise ValueError("the batch of problems is empty")
-    flat: list[Any] = [
-        None if part is None else part.detach().reshape(problems, *part.shape[axes:]) for part in tensors
-    ]
-    rows = sum(part.shape[1:2].numel() for part in flat[:2])
-    count = max(_CHUNK_PAIRS // max(rows, 1) ** 2, 1)
-    if problems <= count:
-        results = compute(*flat)
-    else:
-        chunks = [compute(*(None if part is None else part[span] for part in flat)) for span in spans(problems, count)]
-        results = [torch.cat([part.reshape(-1) for part in parts]) for parts in zip(*chunks, strict=True)]
-    # Detached, they do not count as views, which autograd would forbid the caller to change in place.
-    pairs = zip(results, shapes, strict=True)
-    return [result.to(dtype=dtype).reshape(shape).contiguous().detach() for result, shape in pairs]
+    each = [compute(*(None if part is None else part.detach()[at] for part in tensors)) for at in np.ndindex(*counts)]
+
+    def stacked(parts: Sequence[Any]) -> Any:
+        whole = torch.stack(parts).reshape(*counts, *parts[0].shape) if axes else parts[0]
+        return whole.to(dtype).contiguous().detach()  # not a view, which autograd would forbid changing in place
+
+    return [None if parts[0] is None else stacked(parts) for parts in zip(*each, strict=True)]
 
 
 def batching(call: Callable[..., Any]) -> Callable[..., Any]:

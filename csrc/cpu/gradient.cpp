@@ -37,14 +37,12 @@ class Pull final : public Reduction<T> {
   void add(TileMaker<T>& maker, const Place& place, const Task& task, double* partial) override {
     for (std::size_t p = 0; p < engine_.passes.size(); ++p) {
       const Pass<T>& pass = engine_.passes[p];
-      std::vector<T>& scratch = maker.scratch();
-      scratch.resize(std::max<std::size_t>(scratch.size(), kTileValues + pass.packed_size(kTileColumns)));
-      T* slopes = scratch.data();
+      T* slopes = maker.scratch().reserve(kTileValues + pass.packed_size(kTileColumns));
       const auto [s, centred] = maker.metric_values(p, place);
       const Index skipped = skip_diagonal_ ? place.row - place.column : kTileColumns;
       for (std::size_t i = 0; i < pass.stages.size(); ++i) {
         maker.kernels().differentiate(
-            pass.stages[i], {s, place.rows, place.columns, weights_.values.data() + place.column, skipped, i > 0,
+            pass.stages[i], {s, place.rows, place.columns, weights_.values.data() + place.column, 0, skipped, i > 0,
                              slopes, partial, partial + kTileRows * (1 + pass.terms[i])});
       }
       double *slope_sums = partial + starts_[p], *pull = slope_sums + kTileRows;

@@ -117,17 +117,26 @@ struct TileLabels {
   int diagonal;              // entries with column - row <= diagonal are 0, and may be skipped
 };
 
-// One stage's share of a gradient, with w the columns' weights and k = weight * f(factor * s).
+// One stage's share of a gradient, with w the pairs' weights and k = weight * f(factor * s).
 template <class T>
 struct Derivative {
   const T* s;
   int rows, columns;
   const T* weights;
+  int weight_step;       // between the rows of `weights`; 0 if one row serves all
   std::int64_t skipped;  // row i leaves out the column i + skipped
   bool accumulate;
   T* slopes;          // the tile of w dk/ds, set or added to
   double* values;     // per row: the sum of w k is added
   double* stretches;  // per row: the sum of w s dk/ds is added
+};
+
+// At most kTileColumns features of a frame. The pointers start at the first of them.
+template <class T>
+struct Features {
+  std::int64_t first;
+  int count;
+  const T *centre, *multipliers;
 };
 
 // A tile is computed in register tiles. Kernels read and write its columns up to a multiple of `register_columns`.
@@ -162,6 +171,12 @@ struct TileKernels {
 
   double (*sum_of_squares)(const T* tile, int rows, int columns);
   void (*differentiate)(const Stage& stage, const Derivative<T>& derivative);
+
+  // Maps these features of raw rows, and packs each feature as a column for `dots`.
+  void (*pack_features)(const T* const* rows, int count, const Features<T>& features, T* packed);
+  // From the tile of A u to the rows' gradients, as in form.hpp. Returns whether all are finite.
+  bool (*finish_pull)(const T* const* rows, int count, const Features<T>& features, const double* slope_sums,
+                      const T* products, bool accumulate, T* const* gradients);
 };
 
 struct InstructionSet {

@@ -45,6 +45,8 @@ class TileMaker {
   };
   MetricTile metric_values(std::size_t pass, const Place& place);
   const T* stage_values(const Stage& stage, const T* s, const Place& place);
+  // Sets the entries that are left out, and the padding, to 0.
+  const T* clear_left_out(const Place& place, T* values) const;
 
   // The tile's rows and columns without centring: packed, and as they were fetched.
   Operands<T> raw_operands(std::size_t pass, const Place& place);
@@ -53,7 +55,7 @@ class TileMaker {
   const T* centre(std::size_t pass) const { return columns_->packed(pass).centre.data(); }
 
   // A reduction's own memory on this thread.
-  std::vector<T>& scratch() { return scratch_; }
+  Buffer<T>& scratch() { return scratch_; }
 
   const TileKernels<T>& kernels() const { return engine_.kernels(); }
 
@@ -77,7 +79,6 @@ class TileMaker {
   Expanded expand(std::size_t pass, Sink sink, const Place& place, T* tile);
   double exact(std::size_t pass, const Place& place, Pair pair);
   bool fill_metric(std::size_t pass, const Place& place, T* tile);
-  const T* clear_left_out(const Place& place, T* values) const;
   const T* staged_values(const Place& place);
 
   const Engine<T>& engine_;
@@ -85,9 +86,8 @@ class TileMaker {
   Index position_ = 0;
   int row_count_ = 0;
   std::vector<PassRows> rows_;
-  Buffer<T> metric_tile_, value_tile_, fetched_columns_, raw_columns_;
+  Buffer<T> metric_tile_, value_tile_, fetched_columns_, raw_columns_, scratch_;
   Buffer<Pair> suspects_;
-  std::vector<T> scratch_;
 };
 
 }  // namespace credal_fast::detail

@@ -6,6 +6,7 @@
 
 #include "common/permutation.hpp"
 #include "cpu/arithmetics.hpp"
+#include "cpu/batch.hpp"
 #include "cpu/gradient.hpp"
 #include "cpu/labels.hpp"
 #include "cpu/paired.hpp"
@@ -195,6 +196,36 @@ void bind_labels_and_gradient(py::module_& module) {
   });
 }
 
+// From (the kernels, the number of problems, x, y).
+detail::Batch to_batch(const py::tuple& fields) {
+  std::vector<Kernel> kernels;
+  for (py::handle terms : fields[0]) kernels.push_back(to_kernel(terms.cast<py::tuple>()));
+  return {fields[1].cast<Index>(), std::move(kernels), to_view(fields[2].cast<py::array>()),
+          to_view(fields[3].cast<py::array>())};
+}
+
+detail::RowGradients to_gradients(MaybeArray& x, MaybeArray& y) {
+  const auto wanted = [](MaybeArray& out) { return out ? std::optional(to_mutable_view(*out)) : std::nullopt; };
+  return {wanted(x), wanted(y)};
+}
+
+// These write into the caller's arrays, and return whether they took the batch.
+void bind_batches(py::module_& module) {
+  module.def("batch_mmd2", [](const py::tuple& batch, bool unbiased, py::array out, MaybeArray by_x, MaybeArray by_y,
+                              const py::tuple& options) {
+    return released(detail::batch_mmd2, to_batch(batch), unbiased, to_mutable_view(out), to_gradients(by_x, by_y),
+                    to_options(options));
+  });
+  module.def("batch_product", [](const py::tuple& batch, const py::array& v, py::array out, const py::tuple& options) {
+    return released(detail::batch_product, to_batch(batch), to_view(v), to_mutable_view(out), to_options(options));
+  });
+  module.def("batch_product_gradients", [](const py::tuple& batch, const py::array& outer, const py::array& v,
+                                           MaybeArray by_x, MaybeArray by_y, const py::tuple& options) {
+    return released(detail::batch_product_gradients, to_batch(batch), to_view(outer), to_view(v),
+                    to_gradients(by_x, by_y), to_options(options));
+  });
+}
+
 void bind_packed_sample(py::module_& module) {
   py::class_<PackedSample>(module, "PackedSample", py::module_local())
       .def(py::init([](const py::tuple& terms, const py::array& y, const py::tuple& options) {
@@ -257,6 +288,7 @@ PYBIND11_MODULE(_credal_fast_cpu, module) {
   });
   bind_sums(module);
   bind_labels_and_gradient(module);
+  bind_batches(module);
   bind_packed_sample(module);
   bind_runtime(module);
 }

@@ -21,12 +21,8 @@ class Expander {
   using T = typename Dots::Input;
 
  public:
-  // A sum skips the register tiles below the diagonal; a stored tile needs them filled.
   CF_INLINE Expander(const Expansion<T>& expansion, T* tile)
-      : e_(expansion),
-        skipped_(S == Sink::gaussian_sum ? e_.diagonal : kNoDiagonal),
-        dots_(e_.operands, skipped_, tile),
-        tile_(tile) {}
+      : e_(expansion), dots_(e_.operands, e_.diagonal, tile), tile_(tile) {}
 
   CF_INLINE Expanded run() {
     const Operands<void>& operands = e_.operands;
@@ -34,7 +30,7 @@ class Expander {
       const bool unchecked = e_.largest_norms[j / kRegisterColumns<T>] <= e_.unchecked_norm &&
                              j + kRegisterColumns<T> <= operands.column_count;
       const int whole_rows = unchecked ? least(operands.row_count, j - e_.diagonal) : 0;
-      const int rows = rows_above<T>(operands.row_count, j, skipped_);
+      const int rows = rows_above<T>(operands.row_count, j, e_.diagonal);
       dots_.start_columns(j);
       int i = 0;
       for (; i + kRegisterRows <= whole_rows; i += kRegisterRows) register_tile<false>(i, j);
@@ -42,10 +38,24 @@ class Expander {
         if (!register_tile<true>(i, j)) return {-1, 0};
       }
     }
+    if constexpr (S != Sink::gaussian_sum) fill_skipped();
     return {suspects_, sum_lanes(total_) / kExp2Scale<T>};
   }
 
  private:
+  // The register tiles that lie wholly below the diagonal.
+  CF_INLINE void fill_skipped() const {
+    const int rows = e_.operands.row_count;
+    const Vec<T> left_out = splat(S == Sink::distance ? -kLeftOut<T> : T(0));
+    for (int j = 0; j < e_.operands.column_count; j += kRegisterColumns<T>) {
+      const int first = round_up(larger(rows_above<T>(rows, j, e_.diagonal), 0), kRegisterRows);
+      for (int i = first; i < round_up(rows, kRegisterRows); ++i) {
+        store(tile_ + i * kStride + j, left_out);
+        store(tile_ + i * kStride + j + kLanes<T>, left_out);
+      }
+    }
+  }
+
   // Careful: there may be padding, the diagonal, suspects or exponents out of range. False if suspects overflow.
   template <bool Careful>
   CF_INLINE bool register_tile(int i, int j) {
@@ -113,7 +123,6 @@ class Expander {
   }
 
   const Expansion<T> e_;
-  const int skipped_;
   Dots dots_;
   T* const tile_;
   Vec<double> total_{};

@@ -14,7 +14,7 @@ __attribute__((noinline)) void differentiate_with(const Stage& stage, const Deri
   const T slope_factor = T(stage.weight * stage.factor);
   T masked_weights[kTileColumns];
   for (int i = 0; i < d.rows; ++i) {
-    const T* weights = d.weights;
+    const T* weights = d.weights + i * d.weight_step;
     if (i + d.skipped >= 0 && i + d.skipped < d.columns) {
       __builtin_memcpy(masked_weights, weights, sizeof masked_weights);
       masked_weights[i + d.skipped] = 0;

@@ -7,6 +7,7 @@
 #include "cpu/simd/narrow.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/profile.hpp"
+#include "cpu/simd/pull.hpp"
 #include "cpu/simd/reductions.hpp"
 
 namespace credal_fast::detail::CF_ISA {
@@ -45,6 +46,7 @@ constexpr TileKernels<T> kKernels = {
     kRegisterColumns<T>,  kArithmetic<T>, pack_rows<T>,        pack_columns<T>,   dots<T>,
     differences<T>,       pair<T>,        profile<T>,          row_dots<T>,       column_dots<T>,
     tile_times_matrix<T>, label_forms<T>, pull_differences<T>, sum_of_squares<T>, differentiate<T>,
+    pack_features<T>,     finish_pull<T>,
 };
 
 extern const InstructionSet kTable = {CF_NAME(CF_ISA), kKernels<float>, kKernels<double>, widen_rows};
