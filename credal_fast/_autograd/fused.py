@@ -29,6 +29,8 @@ def suits(settings: Settings, axes: int, *tensors: Any) -> bool:
     x, y = tensors[:2]
     if cpp.UNAVAILABLE or settings.backend not in ("auto", "cpp") or x.shape[axes + 1 :] != y.shape[axes + 1 :]:
         return False
+    if settings.precision == "int8" and torch.float64 in (x.dtype, y.dtype):  # narrowed only where that is harmless
+        return False
     return all(part.is_cpu and part.is_floating_point() and part.ndim > axes and part.numel() for part in tensors)
 
 

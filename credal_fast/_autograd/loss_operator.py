@@ -14,10 +14,10 @@ from credal_fast._autograd.bandwidths import Bandwidths, bind
 from credal_fast._autograd.function import OptionalTensor, as_derivative, as_result, final, torch
 from credal_fast._autograd.operators import (
     Settings,
+    differentiable,
     one_by_one,
     read_settings,
     register,
-    transformable,
     write_settings,
 )
 from credal_fast._call import Call
@@ -147,7 +147,7 @@ def _backward(ctx: Any, outer: Any, *_: Any) -> tuple[Any, ...]:
     # A transform, or a program that was exported without gradients, may hide which inputs will need one.
     if (needed := sum(need << index for index, need in enumerate(needs))) & ~ctx.wanted:
         detached = [None if part is None else part.detach() for part in inputs]
-        derivatives = _FUNCTION.apply(*detached, needed, ctx.settings, ctx.axes)[1:]
+        derivatives = _MMD2(*detached, needed, ctx.settings, ctx.axes)[1:]
     for index, derivative in enumerate(derivatives):
         if needs[index]:
             factor = outer.reshape(*outer.shape, *(1,) * (derivative.ndim - outer.ndim)) if ctx.axes else outer
@@ -162,16 +162,16 @@ def _requiring(inputs: Sequence[Any]) -> int:
 
 def _batched(*arguments: Any) -> Any:
     """Only here, outside `vmap`'s wrappers, do the tensors show whether they require a gradient."""
-    return _FUNCTION.apply(*arguments[:5], arguments[5] | _requiring(arguments[:5]), *arguments[6:])
+    return _MMD2(*arguments[:5], arguments[5] | _requiring(arguments[:5]), *arguments[6:])
 
 
-_FUNCTION = transformable(register("mmd2", _compute, _fake, _save, _backward), _save, _backward, _batched)
+_MMD2 = differentiable(register("mmd2", _compute, _fake), _save, _backward, _batched)
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def by_operator(x: Any, y: Any, x_weights: Any, y_weights: Any, sigma: Any, literal: Any) -> Any:
     inputs = x, y, x_weights, y_weights, sigma
-    return _FUNCTION.apply(*inputs, _requiring(inputs), write_settings(literal), 0)[0]
+    return _MMD2(*inputs, _requiring(inputs), write_settings(literal), 0)[0]
 
 
 def _shares(weights: Any, side: str, rows: int, unbiased: bool) -> Array | None:

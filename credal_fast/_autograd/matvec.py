@@ -12,12 +12,13 @@ from credal_fast._autograd.function import OptionalTensor, as_derivative, final,
 from credal_fast._autograd.operators import (
     Settings,
     as_tensor,
+    batching,
     checked_settings,
+    differentiable,
     is_plain,
     one_by_one,
     read_settings,
     register,
-    transformable,
     write_settings,
 )
 from credal_fast._call import Call
@@ -132,15 +133,17 @@ def _backward(ctx: Any, outer: Any) -> tuple[Any, ...]:
         pair = _GRADIENTS(x.detach(), y.detach(), v.detach(), outer.detach(), *ctx.constants)
         by_x, by_y = (final(derivative, (*inputs, outer)) for derivative in pair)
     if ctx.needs_input_grad[2]:
-        by_v = _FUNCTION.apply(y, x, outer, *ctx.constants)
+        by_v = _PRODUCT(y, x, outer, *ctx.constants)
     return by_x, by_y, by_v, None, None
 
 
 _GRADIENTS = register("gram_matvec_backward", _gradients, _fake_gradients)
-_PRODUCT = register("gram_matvec", _product, _fake_product, _save, _backward)
-_FUNCTION: Any = transformable(_PRODUCT, _save, _backward, lambda *arguments: _FUNCTION.apply(*arguments))
+_GRADIENTS.register_vmap(batching(_GRADIENTS))
+_PRODUCT: Any = differentiable(
+    register("gram_matvec", _product, _fake_product), _save, _backward, lambda *arguments: _PRODUCT(*arguments)
+)
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _by_operator(x: Any, y: Any, v: Any, literal: Any) -> Any:
-    return _FUNCTION.apply(x, y, v, write_settings(literal), 0)
+    return _PRODUCT(x, y, v, write_settings(literal), 0)

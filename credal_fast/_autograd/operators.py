@@ -135,13 +135,10 @@ def batching(call: Callable[..., Any]) -> Callable[..., Any]:
     return rule
 
 
-def register(name: str, compute: Any, fake: Any, save: Any = None, backward: Any = None) -> Any:
+def register(name: str, compute: Any, fake: Any) -> Any:
     """The operator `credal_fast::name`, from a function with annotations."""
     operator = torch.library.custom_op(f"credal_fast::{name}", compute, mutates_args=())
     operator.register_fake(fake)
-    operator.register_vmap(batching(operator))
-    if backward is not None:
-        operator.register_autograd(backward, setup_context=save)
     return operator
 
 
@@ -149,12 +146,22 @@ def _no_forward_mode(*_: Any) -> None:
     raise NotImplementedError("credal_fast's operators have no forward mode (jvp); use backward or torch.func.grad")
 
 
-def transformable(operator: Any, save: Any, derivative: Any, batched: Callable[..., Any]) -> Any:
-    """`torch.func.grad` cannot use an operator's registered derivative, so the same one is given as a Function too."""
+def differentiable(operator: Any, save: Any, derivative: Any, batched: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that calls the operator under any transform. `batched` is called beneath each `vmap`.
+
+    `torch.func.grad` cannot use an operator's registered derivative, so the same one is given as a Function too.
+    Under `vmap` alone that would double the fixed cost.
+    """
+    operator.register_autograd(derivative, setup_context=save)
+    operator.register_vmap(batching(batched))
 
     class Operator(torch.autograd.Function):  # type: ignore[misc]
         forward = staticmethod(lambda *arguments: operator(*arguments))
         setup_context, backward = staticmethod(save), staticmethod(derivative)
         vmap, jvp = staticmethod(batching(batched)), staticmethod(_no_forward_mode)
 
-    return Operator
+    def call(*arguments: Any) -> Any:
+        transforms = {level.key().name for level in torch._C._functorch.get_interpreter_stack() or ()}
+        return operator(*arguments) if transforms == {"Vmap"} else Operator.apply(*arguments)
+
+    return call

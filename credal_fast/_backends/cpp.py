@@ -11,7 +11,7 @@ from credal_fast._backends.protocol import Gradient, Groups, GroupSums, Job, Lab
 from credal_fast._backends.shuffle import Shuffle
 
 # Equals kInterfaceVersion in csrc/python/cpu_module.cpp. Raise both when a binding changes.
-INTERFACE_VERSION = 4
+INTERFACE_VERSION = 5
 
 
 def _import_extension() -> tuple[Any, str | None]:

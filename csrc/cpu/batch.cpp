@@ -32,6 +32,8 @@ void check_batch(const Batch& batch, const RowGradients& gradients) {
   const auto kernels = static_cast<Index>(batch.kernels.size());
   require(batch.problems > 0 && (kernels == 1 || kernels == batch.problems),
           "give one kernel, or one for each problem");
+  require(batch.x.type() == ScalarType::float32 || batch.x.type() == ScalarType::float64,
+          "x must be float32 or float64");
   check_part(batch.x, "x", batch, batch.x.rows(), batch.x.cols());
   check_part(batch.y, "y", batch, batch.y.rows(), batch.x.cols());
   if (gradients.x) check_part(*gradients.x, "x's gradient", batch, batch.x.rows(), batch.x.cols());

@@ -19,7 +19,7 @@ namespace credal_fast::python {
 namespace {
 
 // Equals INTERFACE_VERSION in credal_fast/_backends/cpp.py.
-constexpr int kInterfaceVersion = 4;
+constexpr int kInterfaceVersion = 5;
 
 template <class T>
 using Vector = std::optional<py::array_t<T, py::array::c_style | py::array::forcecast>>;

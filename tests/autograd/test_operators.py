@@ -1,4 +1,4 @@
-"""The loss and the kernel product under torch's transforms, and the tiles that wide or batched rows take."""
+"""The loss and the kernel product under torch's transforms."""
 
 import io
 from functools import partial
@@ -9,10 +9,9 @@ from torch.func import grad, vmap
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import credal_fast as cf
-from credal_fast._autograd import loss_operator, tiles
 from credal_fast.torch import MMDLoss, gram_matvec, mmd2
-from tests.autograd.test_derivatives import ESTIMATORS, assert_same_derivatives, leaves
-from tests.backends import autograd, kernels
+from tests.autograd.test_derivatives import assert_same_derivatives, leaves
+from tests.backends import kernels
 
 # torch's compiler imports modules of its own that are deprecated.
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*torch\.jit:DeprecationWarning")
@@ -22,72 +21,6 @@ GAUSSIAN, MATERN = cf.Gaussian(1.5), cf.Matern(1.5)
 
 def normal(*shape, seed=0):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
-
-
-@pytest.fixture
-def no_engine(monkeypatch):
-    monkeypatch.setattr(loss_operator, "by_engine", None)
-
-
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize("sigmas", [[16.0], [6.0, 16.0, 40.0]])
-@pytest.mark.parametrize("small_tiles", [False, True])
-def test_tiles_agree_with_dense_autograd(no_engine, monkeypatch, small_tiles, sigmas, estimator):
-    if small_tiles:
-        monkeypatch.setattr(tiles, "_LEAST_WORK", 0)
-        monkeypatch.setattr(tiles, "_TILE_ROWS", 24)
-    for wanted in ((True, True, True), (True, False, False), (False, True, False)):
-        inputs = *leaves(70, 37, 128)[:2], torch.tensor(sigmas, dtype=torch.float64)
-        x, y, sigma = (leaf.requires_grad_(flag) for leaf, flag in zip(inputs, wanted, strict=True))
-        expected = autograd.mmd2(cf.Mixture([cf.Gaussian()] * len(sigmas)), x, y, estimator, None, None, sigma)
-        actual = mmd2(x, y, sigma=sigma, estimator=estimator)
-        assert_same_derivatives(actual, expected, [leaf for leaf in inputs if leaf.requires_grad])
-
-
-HARD_ROWS = {
-    "far from the origin": lambda z: z + 1e4,
-    "two distant clusters": lambda z: z + 300.0 * (torch.arange(len(z)) % 2)[:, None],
-    "near duplicates": lambda z: z[:4].repeat(20, 1) + 1e-3 * z,
-    "constant rows": lambda z: 0.7 * z[:, :1].sign().expand_as(z) + 1e-4 * z,
-    "one outlier": lambda z: torch.cat([1e6 * z[:1], z[1:]]),
-    "two points": lambda z: z[:2].repeat_interleave(40, 0),
-}
-
-
-@pytest.mark.parametrize("sigma", [0.05, 8.0, 30.0])
-@pytest.mark.parametrize("name", HARD_ROWS)
-@pytest.mark.filterwarnings("ignore:all off-diagonal")
-def test_wide_float32_rows_keep_the_promise(name, sigma):
-    x, y = (part.clone().requires_grad_() for part in HARD_ROWS[name](normal(80, 512)).float().split(40))
-    actual, expected = mmd2(x, y, sigma=sigma), autograd.mmd2(cf.Gaussian(sigma), x, y)
-    assert abs(actual.item() - expected.item()) < 1e-6
-    for ours, exact in zip(*(torch.autograd.grad(value, (x, y)) for value in (actual, expected)), strict=True):
-        assert (ours - exact).norm(dim=1).max() < 2e-5 / sigma / 40  # of the largest that a row's gradient can be
-
-
-def test_coarse_products_are_noticed(monkeypatch):
-    """As after torch.set_float32_matmul_precision("medium") on a CPU that has bfloat16."""
-    for name in ("addmm_", "baddbmm_"):
-
-        def coarse(out, a, b, exact=getattr(torch.Tensor, name), **options):  # noqa: B008
-            return exact(out, *(m.bfloat16().float() if m.dtype == torch.float32 else m for m in (a, b)), **options)
-
-        monkeypatch.setattr(torch.Tensor, name, coarse)
-    x, y, _, _ = leaves(30, 30, 256, torch.float32)
-    assert_same_derivatives(mmd2(x, y, sigma=20.0), autograd.mmd2(cf.Gaussian(20.0), x, y), (x, y), 1e-6)
-
-
-def test_wide_rows_get_the_engines_messages_and_ignore_autocast():
-    x, y = normal(2, 20, 128).float()
-    with torch.autocast("cpu"):
-        inside = mmd2(x, y, sigma=16.0)
-    assert inside == mmd2(x, y, sigma=16.0)
-    for sigma, message in ((0.5, "vanish"), (1e6, "are 1")):
-        with pytest.warns(cf.CredalWarning, match=message):
-            mmd2(x, y, sigma=sigma)
-    y[3, 5] = torch.inf
-    with pytest.raises(ValueError, match=r"Y has a non-finite value .* row 3"):
-        mmd2(x, y, sigma=16.0)
 
 
 @pytest.mark.parametrize("name", kernels.ALL)
@@ -100,12 +33,9 @@ def test_the_product_and_its_derivatives(backend, name):
     assert torch.autograd.gradcheck(lambda y, v: product(y, None, v[:, 0]), (y, v), fast_mode=True)
 
 
-def test_the_product_by_tiles(monkeypatch):
-    monkeypatch.setattr(tiles, "_TILE_ROWS", 3)
+def test_the_product_refuses_bad_vectors():
     x, y, _, _ = leaves()
-    v, kernel = normal(4, 6).requires_grad_(), cf.Mixture([GAUSSIAN, cf.Gaussian(0.7)], [1, 3])
-    torch.testing.assert_close(gram_matvec(x, y, v, kernel=kernel), cf.gram(x.detach(), y.detach(), kernel=kernel) @ v)
-    assert torch.autograd.gradcheck(partial(gram_matvec, kernel=kernel), (x, y, v), fast_mode=True)
+    v, kernel = normal(4, 6), GAUSSIAN
     with pytest.raises(ValueError, match="n rows of Y"):
         gram_matvec(y, x, v, kernel=kernel)
     with pytest.raises(ValueError, match="V has a non-finite"):

@@ -1,5 +1,6 @@
-add_executable(credal_fast_tests main.cpp test_errors.cpp test_estimators.cpp test_gradient.cpp test_groups.cpp
-               test_integers.cpp test_landmarks.cpp test_runtime.cpp test_two_sample.cpp test_values.cpp)
+add_executable(credal_fast_tests main.cpp test_batch.cpp test_errors.cpp test_estimators.cpp test_gradient.cpp
+               test_groups.cpp test_integers.cpp test_landmarks.cpp test_runtime.cpp test_two_sample.cpp
+               test_values.cpp)
 credal_fast_settings(credal_fast_tests)
 target_link_libraries(credal_fast_tests PRIVATE credal_fast Threads::Threads)
 

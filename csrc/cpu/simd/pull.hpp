@@ -6,6 +6,14 @@
 
 namespace credal_fast::detail::CF_ISA {
 
+// A few features of each row make a stride too long for the hardware's prefetcher.
+constexpr int kRowsAhead = 6;
+
+template <class T>
+CF_INLINE void prefetch_features(const T* row, const Features<T>& features) {
+  for (int k = 0; k < features.count; k += 64 / sizeof(T)) __builtin_prefetch(row + features.first + k);
+}
+
 template <class T>
 void pack_features(const T* const* rows, int count, const Features<T>& features, T* packed) {
   constexpr int kColumns = kRegisterColumns<T>;
@@ -14,8 +22,7 @@ void pack_features(const T* const* rows, int count, const Features<T>& features,
   for (int j = 0; j < count; ++j, packed += kColumns) {
     const T* x = rows[j] + features.first;
     const auto at = [=](unsigned k) { return packed + k / kColumns * kColumns * count + k % kColumns; };
-    for (int k = 0; j + 4 < count && k < width; k += 64 / sizeof(T))
-      __builtin_prefetch(rows[j + 4] + features.first + k);
+    if (j + kRowsAhead < count) prefetch_features(rows[j + kRowsAhead], features);
     for (int k = 0; k < whole; k += kLanes<T>) store(at(k), (load(x + k) - load(centre + k)) * load(multipliers + k));
     for (int k = whole; k < round_up(width, kColumns); k += kLanes<T>) store(at(k), Vec<T>{});
     for (int k = whole; k < width; ++k) *at(k) = (x[k] - centre[k]) * multipliers[k];
@@ -30,6 +37,10 @@ bool finish_pull(const T* const* rows, int count, const Features<T>& features, c
   Vec<T> zeros{};  // unless a gradient is not finite
   T zero = 0;
   for (int i = 0; i < count; ++i, products += kStride) {
+    if (const int next = i + kRowsAhead; next < count && gradients[next] != nullptr) {
+      prefetch_features(rows[next], features);
+      prefetch_features(gradients[next], features);
+    }
     if (gradients[i] == nullptr) continue;
     const T *x = rows[i] + features.first, sum = T(slope_sums[i]);
     T* out = gradients[i] + features.first;
