@@ -10,7 +10,7 @@ _Options: TypeAlias = tuple[bool, int, Callable[[float], None] | None, bool, boo
 _Key: TypeAlias = tuple[int, int] | None
 # A sample, and the fields of its Groups
 _Grouped: TypeAlias = tuple[Array, Array, Array | None]
-# A kernel for all problems or for each, the number of problems, and the two samples
+# The fields of a cpp.Batch
 _Batch: TypeAlias = tuple[list[Terms], int, Array, Array]
 
 interface_version: int

@@ -18,6 +18,7 @@ from tests.cuda.targets import cuda_targets
 PRIMITIVES = tuple(name for name in vars(Backend) if not name.startswith("_"))
 _WITHOUT_TILES = ("median_distance", "first_nonfinite_row", "permutation", "random_labels", "pack")
 KERNEL_PRIMITIVES = tuple(name for name in PRIMITIVES if name not in _WITHOUT_TILES)
+_BATCHES = ("batch_mmd2", "batch_product", "batch_product_gradients")
 
 
 class Target:
@@ -65,7 +66,7 @@ class Target:
         with self.selected(), ExitStack() as patches:
             backend = select_backend(self.backend)
             assert backend.name == self.backend
-            for primitive in filter(functools.partial(hasattr, backend), PRIMITIVES):
+            for primitive in filter(functools.partial(hasattr, backend), PRIMITIVES + _BATCHES):
                 method = getattr(type(backend), primitive)
                 patches.enter_context(mock.patch.object(type(backend), primitive, watch(primitive, method)))
             yield started

@@ -17,9 +17,9 @@ from credal_fast._arrays.convert import Array
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.operators import Settings
 from credal_fast._backends import cpp
+from credal_fast._backends.cpp import Batch, CppBackend
 from credal_fast._backends.progress import open_meter
 from credal_fast._backends.protocol import Job, Terms
-from credal_fast._backends.select import select_backend
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._tables.columns import Columns
 
@@ -46,7 +46,7 @@ def mmd2(
     (x_gradient, x_rows), (y_gradient, y_rows) = (
         batch.empty(sample.shape) if wanted else (None, None) for sample, wanted in ((x, by_x), (y, by_y))
     )
-    if not batch.run(cpp.extension.batch_mmd2, settings.unbiased, results, x_rows, y_rows):
+    if not batch.run(CppBackend.batch_mmd2, settings.unbiased, results, x_rows, y_rows):
         return None
     values = results[:, 0].astype(batch.x.dtype).reshape(x.shape[:axes])
     return torch.from_numpy(values), x_gradient, y_gradient, results[:, 1:]
@@ -56,14 +56,14 @@ def product(x: Any, y: Any, v: Any, settings: Settings, axes: int) -> Any:
     """K(x, y) @ v."""
     batch = _Batch(x, y, [settings.kernel], settings, settings.result_type(x, y, v), axes)
     result, rows = batch.empty((*x.shape[: axes + 1], v.shape[-1]))
-    return result if batch.run(cpp.extension.batch_product, batch.rows(v), rows) else None
+    return result if batch.run(CppBackend.batch_product, batch.rows(v), rows) else None
 
 
 def product_gradients(x: Any, y: Any, v: Any, outer: Any, settings: Settings, axes: int) -> tuple[Any, Any] | None:
     """The derivatives of the sum of outer * (K(x, y) @ v), by x and by y."""
     batch = _Batch(x, y, [settings.kernel], settings, outer.dtype, axes)
     (by_x, x_rows), (by_y, y_rows) = batch.empty(x.shape), batch.empty(y.shape)
-    is_done = batch.run(cpp.extension.batch_product_gradients, batch.rows(outer), batch.rows(v), x_rows, y_rows)
+    is_done = batch.run(CppBackend.batch_product_gradients, batch.rows(outer), batch.rows(v), x_rows, y_rows)
     return (by_x, by_y) if is_done else None
 
 
@@ -88,12 +88,10 @@ class _Batch:
 
     def run(self, primitive: Callable[..., bool], *arguments: Any) -> bool:
         meter, is_done = open_meter(self._settings.progress), False
-        report = meter.report if meter else None
-        options = cpp.options_of(
-            Job(select_backend("cpp"), self.x.dtype, self._settings.threads, report, averaged=True)
-        )
+        engine = CppBackend()
+        job = Job(engine, self.x.dtype, self._settings.threads, meter.report if meter else None, averaged=True)
         try:
-            is_done = primitive((self.terms, self.problems, self.x, self.y), *arguments, options)
+            is_done = primitive(engine, Batch(self.terms, self.problems, self.x, self.y), *arguments, job)
         finally:
             if meter:
                 meter.close(is_done)

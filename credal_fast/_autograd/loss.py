@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from credal_fast._arrays import scalars
 from credal_fast._arrays.inputs import Sample
 from credal_fast._autograd.bandwidths import bind
 from credal_fast._autograd.function import eager, evaluate, torch
-from credal_fast._autograd.loss_operator import by_engine, by_operator
+from credal_fast._autograd.loss_operator import by_engine, by_operator, by_tensors
 from credal_fast._autograd.operators import Settings, as_tensor, checked_settings, is_plain, require_no_gradient
 from credal_fast._backends.progress import Progress
 from credal_fast._kernels.base import Kernel
@@ -80,7 +81,13 @@ def _outside_graph(inputs: tuple[Any, ...], settings: Settings) -> Any:
         require_no_gradient(argument, name)
     require_same_order(inputs[2], "x_weights", inputs[0], "X")
     require_same_order(inputs[3], "y_weights", inputs[1], "Y")
-    return evaluate(lambda wanted: by_engine(inputs, settings, wanted), *inputs)
+    X, Y = (
+        as_tensor(sample, name) if type(sample) is np.ndarray and sample.dtype.kind == "f" else sample
+        for name, sample in zip("XY", inputs, strict=False)
+    )
+    inputs = X, Y, *inputs[2:]
+    compute = by_tensors if X is not None and Y is not None and is_plain(*inputs) else by_engine
+    return evaluate(lambda wanted: compute(inputs, settings, wanted), *inputs)
 
 
 class MMDLoss(torch.nn.Module):  # type: ignore[misc]

@@ -95,9 +95,11 @@ def _bound(kernel: Kernel, sigmas: tuple[float, ...], width: int) -> Bandwidths:
     return bind(kernel, sigmas, width)
 
 
-def _evaluate(
+def by_tensors(
     inputs: Sequence[Any], settings: Settings, wanted: Sequence[bool], axes: int = 0
 ) -> tuple[Any, list[Any]]:
+    """`by_engine` for dense tensors, in the fastest way that suits them."""
+
     def problem(*parts: Any) -> list[Any]:
         value, derivatives = by_engine(parts, settings, wanted)
         return [value, *derivatives]
@@ -120,7 +122,7 @@ def _compute(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
     """Bit i of `wanted` asks for the derivative by input i. The others are empty."""
     options, flags = read_settings(settings), [bool(wanted >> index & 1) for index in range(5)]
-    value, derivatives = _evaluate((x, y, x_weights, y_weights, sigma), options, flags, axes)
+    value, derivatives = by_tensors((x, y, x_weights, y_weights, sigma), options, flags, axes)
     return value, *(value.new_empty(*value.shape, 0) if part is None else part for part in derivatives)
 
 

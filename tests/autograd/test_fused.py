@@ -19,9 +19,9 @@ def fused_only(backend_target, request, monkeypatch):
     """On each instruction set, with the general primitives out of reach."""
     if backend_target.backend != "cpp":
         pytest.skip("only the C++ backend takes batches")
-    request.getfixturevalue("backend")
     for module in (loss_operator, matvec):
         monkeypatch.setattr(module, "one_by_one", None)
+    request.getfixturevalue("backend")
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
