@@ -11,7 +11,7 @@ _Key: TypeAlias = tuple[int, int] | None
 # A sample, and the fields of its Groups
 _Grouped: TypeAlias = tuple[Array, Array, Array | None]
 # The fields of a cpp.Batch
-_Batch: TypeAlias = tuple[list[Terms], int, Array, Array]
+_Batch: TypeAlias = tuple[list[Terms], int, Array, Array, tuple[int, int]]
 
 interface_version: int
 version: str

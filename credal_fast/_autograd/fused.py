@@ -6,8 +6,11 @@ primitives must take, one problem at a time. Those also find and name what is wr
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
+import multiprocessing
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +25,8 @@ from credal_fast._backends.progress import open_meter
 from credal_fast._backends.protocol import Job, Terms
 from credal_fast._kernels.base import Kernel, describe
 from credal_fast._tables.columns import Columns
+
+_PROCESS = os.getpid()
 
 
 def suits(settings: Settings, axes: int, *tensors: Any) -> bool:
@@ -91,11 +96,23 @@ class _Batch:
         engine = CppBackend()
         job = Job(engine, self.x.dtype, self._settings.threads, meter.report if meter else None, averaged=True)
         try:
-            is_done = primitive(engine, Batch(self.terms, self.problems, self.x, self.y), *arguments, job)
+            is_done = primitive(engine, Batch(self.terms, self.problems, self.x, self.y, _team()), *arguments, job)
         finally:
             if meter:
                 meter.close(is_done)
         return is_done
+
+
+def _team() -> tuple[int, int]:
+    """torch's threads, unless this may be a forked child, which lacks them and would wait for them for ever."""
+    may_be_forked = os.getpid() != _PROCESS or multiprocessing.parent_process() is not None
+    return 0 if may_be_forked else _openmp(), torch.get_num_threads()
+
+
+@functools.cache
+def _openmp() -> int:
+    """The address of `GOMP_parallel` in the runtime that torch is linked to, or 0."""
+    return ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p).value or 0
 
 
 @functools.lru_cache(64)

@@ -53,6 +53,8 @@ class Batch(NamedTuple):
     problems: int
     x: Array
     y: Array
+    team: tuple[int, int] = (0, 0)
+    """OpenMP threads to work on in place of the engine's: the address of `GOMP_parallel`, or 0, and their number."""
 
 
 class CppPacked:

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -108,9 +109,37 @@ Pool& pool() {
   return *existing;
 }
 
+thread_local const BorrowedTeam* borrowed = nullptr;
+
 }  // namespace
 
+BorrowedTeam::BorrowedTeam(Parallel parallel, int size) : parallel_(parallel), size_(size), before_(borrowed) {
+  borrowed = this;
+}
+
+BorrowedTeam::~BorrowedTeam() { borrowed = before_; }
+
+bool BorrowedTeam::run(int helpers, const std::function<void(int)>& work) const {
+  if (helpers >= size_) return false;
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> seated{0};
+  std::exception_ptr failure;  // it must not unwind through OpenMP
+  auto member = [&] {
+    try {
+      const int seat = std::this_thread::get_id() == caller ? 0 : ++seated;
+      if (seat <= helpers) work(seat);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  // The whole team is asked for, since a smaller one would make the runtime end the other threads.
+  parallel_([](void* body) { (*static_cast<decltype(member)*>(body))(); }, &member, size_, 0);
+  if (failure) std::rethrow_exception(failure);
+  return true;
+}
+
 void run_with_helpers(int helpers, const std::function<void(int)>& work) {
+  if (borrowed != nullptr && borrowed->run(helpers, work)) return;
   struct Closer {
     Pool& pool;
     Job& job;

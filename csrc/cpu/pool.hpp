@@ -9,4 +9,24 @@ namespace credal_fast::detail {
 // returns. The workers must therefore share their tasks dynamically. Only work(0) may throw.
 void run_with_helpers(int helpers, const std::function<void(int)>& work);
 
+// Another library's OpenMP threads spin for milliseconds after each of its operations, and would take the cores from
+// the pool's. Within this scope they are the calling thread's helpers instead, wherever they are enough.
+class BorrowedTeam {
+ public:
+  using Parallel = void (*)(void (*body)(void*), void* argument, unsigned threads, unsigned flags);  // GOMP_parallel
+
+  BorrowedTeam(Parallel parallel, int size);
+  ~BorrowedTeam();
+  BorrowedTeam(const BorrowedTeam&) = delete;
+  BorrowedTeam& operator=(const BorrowedTeam&) = delete;
+
+  // As run_with_helpers. Returns false, having run nothing, if the team is too small.
+  bool run(int helpers, const std::function<void(int)>& work) const;
+
+ private:
+  Parallel parallel_;
+  int size_;
+  const BorrowedTeam* before_;
+};
+
 }  // namespace credal_fast::detail

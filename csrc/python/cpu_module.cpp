@@ -10,6 +10,7 @@
 #include "cpu/gradient.hpp"
 #include "cpu/labels.hpp"
 #include "cpu/paired.hpp"
+#include "cpu/pool.hpp"
 #include "cpu/rounding.hpp"
 #include "cpu/scan.hpp"
 #include "credal_fast/credal_fast.hpp"
@@ -196,12 +197,18 @@ void bind_labels_and_gradient(py::module_& module) {
   });
 }
 
-// From (the kernels, the number of problems, x, y).
-detail::Batch to_batch(const py::tuple& fields) {
+// `released`, on the fields of credal_fast._backends.cpp.Batch. Only the main thread borrows a team: an exiting
+// interpreter may cancel another, which cannot unwind through OpenMP.
+template <class Function, class... Arguments>
+bool on_batch(Function function, const py::tuple& fields, Arguments&&... arguments) {
   std::vector<Kernel> kernels;
   for (py::handle terms : fields[0]) kernels.push_back(to_kernel(terms.cast<py::tuple>()));
-  return {fields[1].cast<Index>(), std::move(kernels), to_view(fields[2].cast<py::array>()),
-          to_view(fields[3].cast<py::array>())};
+  const detail::Batch batch{fields[1].cast<Index>(), std::move(kernels), to_view(fields[2].cast<py::array>()),
+                            to_view(fields[3].cast<py::array>())};
+  const auto [parallel, size] = fields[4].cast<std::pair<std::uintptr_t, int>>();
+  const detail::BorrowedTeam team(reinterpret_cast<detail::BorrowedTeam::Parallel>(parallel),
+                                  parallel != 0 && PyThread_get_thread_ident() == main_thread ? size : 0);
+  return released(function, batch, std::forward<Arguments>(arguments)...);
 }
 
 detail::RowGradients to_gradients(MaybeArray& x, MaybeArray& y) {
@@ -213,16 +220,16 @@ detail::RowGradients to_gradients(MaybeArray& x, MaybeArray& y) {
 void bind_batches(py::module_& module) {
   module.def("batch_mmd2", [](const py::tuple& batch, bool unbiased, py::array out, MaybeArray by_x, MaybeArray by_y,
                               const py::tuple& options) {
-    return released(detail::batch_mmd2, to_batch(batch), unbiased, to_mutable_view(out), to_gradients(by_x, by_y),
+    return on_batch(detail::batch_mmd2, batch, unbiased, to_mutable_view(out), to_gradients(by_x, by_y),
                     to_options(options));
   });
   module.def("batch_product", [](const py::tuple& batch, const py::array& v, py::array out, const py::tuple& options) {
-    return released(detail::batch_product, to_batch(batch), to_view(v), to_mutable_view(out), to_options(options));
+    return on_batch(detail::batch_product, batch, to_view(v), to_mutable_view(out), to_options(options));
   });
   module.def("batch_product_gradients", [](const py::tuple& batch, const py::array& outer, const py::array& v,
                                            MaybeArray by_x, MaybeArray by_y, const py::tuple& options) {
-    return released(detail::batch_product_gradients, to_batch(batch), to_view(outer), to_view(v),
-                    to_gradients(by_x, by_y), to_options(options));
+    return on_batch(detail::batch_product_gradients, batch, to_view(outer), to_view(v), to_gradients(by_x, by_y),
+                    to_options(options));
   });
 }
 

@@ -1,5 +1,7 @@
 """The loss and the kernel product by the C++ engine's batches, against dense autograd in float64."""
 
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -8,6 +10,7 @@ from torch.func import vmap
 
 import credal_fast as cf
 from credal_fast._autograd import loss_operator, matvec
+from credal_fast._backends import cpp
 from credal_fast.torch import gram_matvec, mmd2
 from tests.autograd.test_derivatives import ESTIMATORS, assert_same_derivatives, leaves
 from tests.autograd.test_operators import normal
@@ -47,6 +50,35 @@ def test_several_strips_on_any_number_of_threads(fused_only):
     one, three = ((value, *torch.autograd.grad(value, (x, y), retain_graph=True)) for value in values)
     assert all(map(torch.equal, one, three))
     assert_same_derivatives(values[0], autograd.mmd2(cf.Gaussian(2.0), x, y), (x, y), 1e-6)
+
+
+ON_BORROWED_THREADS = """
+import os, torch
+from credal_fast.torch import mmd2
+torch.set_num_threads(3)
+x, y = torch.randn(2, 300, 64)
+torch.ones(1 << 20).sum()
+with_team = len(os.listdir("/proc/self/task"))
+value = mmd2(x, y, sigma=8.0, threads=2)
+assert with_team == len(os.listdir("/proc/self/task"))  # none of the engine's was started
+assert value == mmd2(x, y, sigma=8.0, threads=1)
+
+def stop(fraction):
+    raise KeyboardInterrupt
+
+try:
+    mmd2(torch.randn(20_000, 64, requires_grad=True), y, sigma=8.0, threads=2, progress=stop)
+except KeyboardInterrupt:
+    if os.fork() == 0:
+        os._exit(int(value != mmd2(x, y, sigma=8.0, threads=2)))
+    print(os.wait()[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or bool(cpp.UNAVAILABLE), reason="needs /proc and the C++ backend")
+def test_torchs_threads_are_borrowed_but_not_after_a_fork():
+    done = subprocess.run([sys.executable, "-c", ON_BORROWED_THREADS], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "0\n", done.stderr
 
 
 @pytest.mark.parametrize("vectors", [1, 12])

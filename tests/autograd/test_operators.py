@@ -111,6 +111,7 @@ def test_a_kernel_and_transforms_inside_the_compiled_function():
     torch.testing.assert_close(torch.compile(by_rows, backend="aot_eager", fullgraph=True)(x, y), by_rows(x, y))
 
 
+@pytest.mark.filterwarnings("ignore:.*get_attr|.*does not reference an nn.Module")  # torch 2.5, of any constant tensor
 def test_an_exported_program_is_stored_and_stays_differentiable():
     model, stored = Objective(), io.BytesIO()
     x, y, _, w = leaves(7)
