@@ -1,4 +1,4 @@
-"""How long `cf.files.read` takes for a large CSV file, beside `pandas.read_csv`, in CPU time. Both use one thread."""
+"""How long `cf.files.read` takes for a large CSV file, beside `pandas.read_csv`. Ours parses on several threads."""
 
 import csv
 import tempfile
@@ -37,26 +37,29 @@ def cases(rows):
         "a log with dates, text and gaps": (log, {}, {}),
         "the log, all quoted": (log, {"quoting": csv.QUOTE_ALL}, {}),
         "the log, with decimal commas": (log, german, german),
+        "the log, with Windows line ends": (log, {"lineterminator": "\r\n"}, {}),
         "768 columns, a hundredth of the rows": (pd.DataFrame(rng.random((rows // 100, 768)).round(5)), {}, {}),
     }
 
 
 def least_seconds(read, path, options, repeats):
+    """On the clock, and of all threads' CPU time."""
     seconds = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = np.array([time.perf_counter(), time.process_time()])
         read(path, **options)
-        seconds.append(time.process_time() - start)
-    return min(seconds)
+        seconds.append([time.perf_counter(), time.process_time()] - start)
+    return np.min(seconds, axis=0)
 
 
 def run(args):
-    print(f"{args.rows:,} rows; the least CPU seconds of {args.repeats} runs\n")
-    print(f"{'':38}{'pandas':>8}{'ours':>8}{'ratio':>8}")
+    print(f"{args.rows:,} rows; the least seconds of {args.repeats} runs\n")
+    print(f"{'':38}{'pandas':>8}{'ours':>8}{'ratio':>8}{'in CPU time':>14}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for name, (frame, saving, reading) in cases(args.rows).items():
             frame.rename(columns="x{}".format).to_csv(path, index=False, **saving)
             theirs = least_seconds(pd.read_csv, path, reading, args.repeats)
             ours = least_seconds(cf.files.read, path, {}, args.repeats)
-            print(f"{name:38}{theirs:8.2f}{ours:8.2f}{ours / theirs:8.2f}")
+            ratio, cpu_ratio = ours / theirs
+            print(f"{name:38}{theirs[0]:8.2f}{ours[0]:8.2f}{ratio:8.2f}{cpu_ratio:14.2f}")

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, takewhile
+from statistics import multimode
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,7 @@ class Layout(NamedTuple):
 
 def glance(records: Sequence[str], separator: str) -> list[list[Cell]]:
     """The cells of a few records, however many each has."""
+    records = [record.replace("\0", "\ufffd") for record in records]  # Python 3.10's csv refuses a NUL
     if separator == SPACES:  # NumPy puts a # before its header
         records = [record.replace("\t", " ").strip("# ") for record in records]
     limit = csv.field_size_limit(2**31 - 1)
@@ -110,8 +111,7 @@ def find_layout(head: Sequence[Row], settings: Settings) -> Layout:
         raise settings.refusal(" is empty", "empty_file")
     with_numbers = [row for row in rows if any(cell.is_number for cell in row.cells)] or rows
     lower = with_numbers[len(with_numbers) // 2 :]
-    widths = Counter(len(row.cells) for row in [*with_numbers, *lower])
-    width = max(widths, key=lambda count: (widths[count], count))
+    width = max(multimode(len(row.cells) for row in [*with_numbers, *lower]))
     columns = enumerate(zip(*(row.at(range(width)) for row in lower), strict=True))
     numeric = [i for i, cells in columns if sum(c.is_number for c in cells) >= max(1, sum(c.is_text for c in cells))]
     start = _first_numbers(rows, numeric) if numeric else 0

@@ -79,13 +79,13 @@ def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any]
     elif records.has_quotes and (is_padded or re.search(rb' "(?<![^\n%s] ")' % re.escape(mark), body)):
         body = re.sub(rb"(?m)(?:^|(?<=%s)) *(%s) *" % (re.escape(mark), QUOTED), rb"\1", bytes(body))
     names, block = list(map(str, range(len(types)))), max(1 << 20, 1024 * int(np.diff(records.starts).max()))
-    ragged: Any = []
-    lines = {"delimiter": mark.decode(), "newlines_in_values": records.has_quotes, "ignore_empty_lines": False}
+    ragged, threaded = list[Any](), len(body) > 8 * block and set(types) != {TEXT}  # then a ragged line raises
+    cuts = {"delimiter": mark.decode(), "newlines_in_values": records.has_quotes, "ignore_empty_lines": False}
     numbers = {"null_values": COMMON_MISSING, "decimal_point": decimal, "check_utf8": False}
     table = csv.read_csv(
         pa.BufferReader(body),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=min(block, 2**31 - 1)),
-        csv.ParseOptions(invalid_row_handler=lambda row: ragged.append(row) or "skip", **lines),
+        csv.ReadOptions(column_names=names, use_threads=threaded, block_size=min(block, 2**31 - 1)),
+        csv.ParseOptions(invalid_row_handler=None if threaded else lambda row: ragged.append(row) or "skip", **cuts),
         csv.ConvertOptions(column_types=dict(zip(names, types, strict=True)), **numbers),
     )
     counts = {row.number - 1: row.actual_columns for row in ragged}

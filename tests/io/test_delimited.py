@@ -142,6 +142,13 @@ def test_the_short_cut_for_large_files_changes_nothing(monkeypatch, options, lin
     assert outcome() == careful
 
 
+def test_a_file_that_is_parsed_on_threads_keeps_its_order_and_names_a_bad_line():
+    rows = [f"{row},{'x' * 80}" for row in range(110_000)]
+    assert (read("\n".join(["a,b", *rows]))[0]["a"] == np.arange(len(rows))).all()
+    rows[100_000] += ",1"
+    assert "line 100002" in refusal("\n".join(["a,b", *rows]))
+
+
 def test_codes_stay_text_if_asked_or_if_a_like_table_has_text():
     content = "Code,x\n007,1.50\nNA,2\n"
     for options in ({"text": ["code"]}, {"text": [0]}, {"like": pd.DataFrame({"code": ["a"], "x": [1.0]})}):
