@@ -44,6 +44,12 @@ class Settings(NamedTuple):
 def checked_settings(
     kernel: Kernel, backend: str, threads: int | None, precision: str | None, progress: Any, unbiased: bool = True
 ) -> Settings:
+    for part in kernel._parts():
+        for column, codes in part._codes:
+            raise ValueError(
+                f"the kernel reads {codes.values[0]:g} in column {column} as a code, which has no gradient; "
+                "use it outside credal_fast.torch, or replace the codes and fit it again"
+            )
     scalars.choice(backend, "backend", BACKEND_NAMES)
     if precision is not None:
         scalars.choice(precision, "precision", PRECISIONS)

@@ -161,8 +161,8 @@ class Kernel:
         divisors = ((spreads if indices is None else spreads[list(indices)]) * (scale or 1.0)).tolist()
         is_named = seen.names is not None and len(set(seen.names)) == seen.width and self.columns is None
         scaled = self._replace(scale=dict(zip(seen.names or (), divisors, strict=True)) if is_named else divisors)
-        fields = enumerate(columns.fields or ())
-        return scaled._with_codes((name_key(columns.name(i)), field.codes) for i, field in fields if field.codes)
+        fields, label = enumerate(columns.fields or ()), columns.name if is_named or self._kept.names else int
+        return scaled._with_codes((name_key(label(i)), field.codes) for i, field in fields if field.codes)
 
     def _with_codes(self: K, codes: Iterable[Any]) -> K:
         """Completes a kernel that has just been made."""

@@ -68,7 +68,7 @@ class Kept(NamedTuple):
     width: int | None = None
     """The length of a scale without names. Numeric identifiers stay if it has entries for them."""
     codes: tuple[tuple[str, Codes], ...] = ()
-    """Those that it was fitted with, by the `name_key` of their column."""
+    """Those that it was fitted with, by the `name_key` of their column's name or position."""
     scaling: Scaling = False
     """Whether the columns will be scaled, so that codes must be looked for. With "auto" those of a table will."""
 

@@ -261,10 +261,11 @@ def _fitted(
 ) -> Columns:
     rows = None if options.fit_rows is None else options.fit_rows(len(by_column[0][0].values))
     fields, known_codes = [], dict(options.keep.codes)
+    by_name = not known_codes.keys().isdisjoint(map(name_key, columns.names or ()))
     for index, (role, column) in enumerate(zip(roles, by_column, strict=True)):
         if role == "number" or role == "vector":
             gaps = options.lasting or any(cells.levels or np.isnan(cells.values).any() for cells in column)
-            codes = known_codes.get(name_key(columns.name(index)), seeks_codes)
+            codes = known_codes.get(name_key(columns.name(index) if by_name else index), seeks_codes)
             fields.append(encoding.fit_numbers(role, column, rows, options.indicator and gaps, codes))
         else:
             fields.append(encoding.fit_categories(column, rows, options.lasting))

@@ -68,6 +68,31 @@ def test_a_fitted_kernel_keeps_its_codes():
     assert cf.mmd2(x.to_numpy(), y.to_numpy(), kernel=kernel) == expected
 
 
+@pytest.mark.parametrize("columns", [None, [1, 3]])
+def test_a_kernel_without_names_finds_its_codes_by_position(columns):
+    frames = table(0), table(1, shift=1)
+    arrays = [frame.to_numpy() for frame in frames]
+    for fitted, later in ((arrays, frames), (frames, arrays)):
+        result = cf.mmd_test(*fitted, kernel=cf.Gaussian(columns=columns), standardize=True, permutations=99, seed=0)
+        assert cf.mmd2(*later, kernel=result.kernel) == pytest.approx(cf.mmd2(*fitted, kernel=result.kernel))
+
+
+def test_a_column_named_by_a_year_keeps_its_codes_in_any_order():
+    x, y = (table(seed, shift=seed).rename(columns={"b": "2020"}) for seed in (0, 1))
+    assert cf.mmd2(x.iloc[:, ::-1], y, kernel=cf.Gaussian().fit(x, y)) == pytest.approx(cf.mmd2(x, y))
+
+
+def test_torch_refuses_a_kernel_with_codes():
+    torch = pytest.importorskip("torch")
+    from credal_fast.torch import MMDLoss, gram_matvec
+
+    kernel, x = cf.Gaussian().fit(table(0)), torch.tensor(table(0).to_numpy())
+    with pytest.raises(ValueError, match="999 in column b as a code"):
+        MMDLoss(kernel=kernel)(x, x)
+    with pytest.raises(ValueError, match="999 in column b as a code"):
+        gram_matvec(x, x, x[:, 0], kernel=cf.Mixture([kernel, cf.Gaussian(1.0)]))
+
+
 def test_a_saved_monitor_sees_the_shift(tmp_path):
     cf.Monitor(table(0, rows=1000)).save(tmp_path / "state")
     monitor = cf.Monitor.load(tmp_path / "state")
