@@ -112,7 +112,7 @@ def _team() -> tuple[int, int]:
 @functools.cache
 def _openmp() -> int:
     """The address of `GOMP_parallel` in the runtime that torch is linked to, or 0."""
-    return ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p).value or 0
+    return ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p).value or 0
 
 
 @functools.lru_cache(64)

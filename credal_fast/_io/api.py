@@ -127,11 +127,11 @@ def _presented(table: Any, settings: Settings, lines: bool) -> Any:
     """Readers index their frames by line, and leave a saved index among the columns."""
     # A spreadsheet may be of this size. Sent through a pipe, it is the first batch.
     if getattr(table, "attrs", {}).get("lines_of") and 5 < len(table) < 100_000 and table.index[0] < 100:
-        what, is_sure = closing_summary(table)
-        end, then = (-1, "skipped it") if is_sure and not settings.keep_total else (None, "if it is a total, delete it")
+        what, count, is_sure = closing_summary(table)
+        then = "skipped it" if (skips := is_sure and not settings.keep_total) else "if it is a total, delete it"
         if what:
-            settings.note(f"line {table.index[-1]} is the {what} of the rows above; {then}")
-            table = table[:end]
+            settings.note(f"line {table.index[-count]} is the {what} of the rows above; {then}")
+            table = table[:-count] if skips else table
     if lines or not isinstance(table, pd.DataFrame):
         return table
     index, table.attrs = table.attrs.get("index", []), {}

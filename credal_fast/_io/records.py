@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -79,7 +79,7 @@ def split_cells(records: Records, mark: bytes, is_padded: bool, types: list[Any]
     elif records.has_quotes and (is_padded or re.search(rb' "(?<![^\n%s] ")' % re.escape(mark), body)):
         body = re.sub(rb"(?m)(?:^|(?<=%s)) *(%s) *" % (re.escape(mark), QUOTED), rb"\1", bytes(body))
     names, block = list(map(str, range(len(types)))), max(1 << 20, 1024 * int(np.diff(records.starts).max()))
-    ragged, threaded = list[Any](), len(body) > 8 * block and set(types) != {TEXT}  # then a ragged line raises
+    ragged, threaded = cast(Any, []), len(body) > 8 * block and set(types) != {TEXT}  # then a ragged line raises
     cuts = {"delimiter": mark.decode(), "newlines_in_values": records.has_quotes, "ignore_empty_lines": False}
     numbers = {"null_values": COMMON_MISSING, "decimal_point": decimal, "check_utf8": False}
     table = csv.read_csv(

@@ -298,6 +298,15 @@ def test_a_closing_row_of_means_is_skipped(decimals):
     assert (len(frame), "line 42 is the mean of the rows above; skipped it" in notes) == (40, True)
 
 
+@pytest.mark.parametrize("closing", [["sum"], ["mean"], ["sum", "mean"], ["mean", "sum"]])
+def test_closing_rows_as_a_spreadsheet_shows_them(closing):
+    spreads = [9, 9, 0.02, 0.02, 0.02]
+    rows = pd.DataFrame(np.random.default_rng(0).normal(50, spreads, (60, 5)).round(2), columns=list("abcde"))
+    shown = pd.DataFrame({"sum": rows.sum().round(), "mean": rows.mean().round(2)})[closing].T
+    frame, notes = read(pd.concat([rows, shown]).to_csv(index=False))
+    assert (len(frame), f"line 62 is the {closing[0]}" in notes) == (60, True)
+
+
 def test_a_usual_value_is_no_mean():
     reads("a,b,c\n" + "1,0.5,7\n2,0.5,7\n3,0.5,7\n" * 3 + "2,0.5,7\n", [[a, 0.5, 7] for a in [1, 2, 3] * 3 + [2]])
     places = np.random.default_rng(0).normal([48.137, 11.575], 0.002, (30, 2)).round(6)
