@@ -31,6 +31,8 @@ _ROUNDING = {FLOAT32: 1e-6, FLOAT64: 1e-12}
 _TAIL_VALUES = 30
 # Under a tail of index t, values that are this many times rarer are this to the power t times larger.
 _RARER = 8.0
+# A block's term is about a quadratic form of normal variables, so it is at most as skewed as the square of one.
+_BLOCK_SKEWNESS = math.sqrt(8)
 
 
 class _Extremes(NamedTuple):
@@ -82,10 +84,16 @@ def _from_terms(terms: Terms, bounded: bool, x: Array, y: Array, job: Job, plan:
 
 
 def normal_from_tally(tally: Tally, bounded: bool, plan: Plan, least_upper: float = 0.0) -> Bracket:
-    """Student's interval for the mean of two or more independent terms."""
+    """Student's interval for the mean of two or more independent terms.
+
+    A few blocks tend to miss their long upper tail, and so to understate their mean, variance and skewness together.
+    The upper end therefore allows for the most skewness that they can have.
+    """
     error = finite(tally.deviation / math.sqrt(tally.terms))
     margin = _quantile(tally.terms - 1, plan.delta) * error + tally.allowance
-    return _around(tally.mean, tally.mean - margin, max(tally.mean + margin, least_upper), error, bounded)
+    lean = _lean(_BLOCK_SKEWNESS / math.sqrt(tally.terms), plan.delta) if plan.estimator == "block" else 0.0
+    upper = max(tally.mean + margin + lean * error, least_upper)
+    return _around(tally.mean, tally.mean - margin, upper, error, bounded)
 
 
 def _around(mmd2: float, lower: float, upper: float, error: float, bounded: bool) -> Bracket:
@@ -111,8 +119,13 @@ def _error_and_quantiles(sides: list[Witness], delta: float) -> tuple[float, flo
     evenly = sum((part / variance) ** 2 / count for part, count in zip(variances, counts, strict=True))
     doubt = float((squares * squares).sum()) - evenly  # the variance of the variance, over its square
     quantile = _quantile(1 / max(doubt / 2, 1 / (min(counts) - 1)), delta)
-    lean = float((squares * pulls).sum()) / math.sqrt(variance) * (2 * _quantile(math.inf, delta) ** 2 + 1) / 6
+    lean = _lean(float((squares * pulls).sum()) / math.sqrt(variance), delta)
     return unit * math.sqrt(sum(variances)), quantile - min(lean, 0.0), quantile + max(lean, 0.0)
+
+
+def _lean(skewness: float, delta: float) -> float:
+    """How many standard errors an estimate's skewness moves Student's quantile, after Cornish and Fisher."""
+    return skewness * (2 * _quantile(math.inf, delta) ** 2 + 1) / 6
 
 
 def _extremes(values: Array, bounded: bool) -> _Extremes:

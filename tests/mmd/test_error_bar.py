@@ -165,3 +165,18 @@ def test_it_covers_the_truth(world, runs):
     print(f"{world}: coverage {coverage:.3f}, standard error over standard deviation {ratio:.2f}")
     assert coverage >= 0.92
     assert 0.85 < ratio < 1.6
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_upper_end_allows_for_the_skew_of_a_few_blocks(streamed):
+    """With no allowance, 6% of these upper ends lie below the truth."""
+    (kernel, _, distance, truth), random = gaussian_world(1, 0.6), np.random.default_rng(0)
+
+    def upper(x, y):
+        if streamed:
+            return cf.StreamingMMD(kernel=kernel, block_size=17).update(x, y).interval(bound="normal").upper
+        return bar(x, y, kernel=kernel, estimator="block").upper
+
+    ends = np.array([upper(x, y + distance) for x, y in random.normal(size=(600, 2, 289))])
+    assert np.mean(ends < truth**0.5) < 0.03
+    assert np.median(ends) < 1.5 * truth**0.5
