@@ -129,6 +129,7 @@ class MMDLoss(torch.nn.Module):  # type: ignore[misc]
         self.estimator = scalars.choice(estimator, "estimator", _ESTIMATORS)
         self._options = {"backend": backend, "threads": threads, "precision": precision, "progress": progress}
         if sigma is not None:
+            require_no_gradient(sigma, "sigma", "pass one torch.nn.Parameter that holds all the bandwidths")
             bind(self.kernel, sigma)
         if isinstance(sigma, torch.Tensor) and not isinstance(sigma, torch.nn.Parameter):
             self.register_buffer("sigma", sigma)

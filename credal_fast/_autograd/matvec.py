@@ -133,7 +133,9 @@ def _backward(ctx: Any, outer: Any) -> tuple[Any, ...]:
         pair = _GRADIENTS(x.detach(), y.detach(), v.detach(), outer.detach(), *ctx.constants)
         by_x, by_y = (final(derivative, (*inputs, outer)) for derivative in pair)
     if ctx.needs_input_grad[2]:
-        by_v = _PRODUCT(y, x, outer, *ctx.constants)
+        # A loss scaler looks for an overflow in the gradients, so that goes around the product, which would refuse it.
+        finite = outer.nan_to_num(0.0, 0.0, 0.0)
+        by_v = _PRODUCT(y, x, finite, *ctx.constants) + (outer - finite).sum(-2, keepdim=True)
     return by_x, by_y, by_v, None, None
 
 

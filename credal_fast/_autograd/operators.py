@@ -95,12 +95,12 @@ def is_plain(*values: Any) -> bool:
     return all(value is None or (isinstance(value, torch.Tensor) and value.layout == torch.strided) for value in values)
 
 
-def require_no_gradient(value: Any, name: str) -> None:
+def require_no_gradient(value: Any, name: str, advice: str = "join them by torch.stack") -> None:
     """Refuses a list that holds a tensor which requires a gradient."""
     for item in value if isinstance(value, (list, tuple)) and torch.is_grad_enabled() else ():
         if isinstance(item, torch.Tensor) and item.requires_grad:
-            raise TypeError(f"{name} is a sequence of tensors whose gradients would be lost; join them by torch.stack")
-        require_no_gradient(item, name)
+            raise TypeError(f"{name} is a sequence of tensors whose gradients would be lost; {advice}")
+        require_no_gradient(item, name, advice)
 
 
 def as_tensor(value: Any, name: str) -> Any:

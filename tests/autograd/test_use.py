@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 import credal_fast as cf
-from credal_fast.torch import MMDLoss, mmd2
+from credal_fast.torch import MMDLoss, gram_matvec, mmd2
 from tests.autograd.test_derivatives import leaves
 from tests.backends import autograd
 
@@ -205,3 +205,19 @@ def test_autograd_notices_that_gram_overwrote_a_tensor():
     cf.gram(torch.eye(3), kernel=cf.Gaussian(1.0), out=out)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
+
+
+@pytest.mark.parametrize("bad", [torch.inf, -torch.inf, torch.nan])
+@pytest.mark.parametrize("kernel", [cf.Gaussian(2.0), cf.Laplacian(2.0)], ids=repr)
+def test_an_overflow_reaches_every_gradient_of_a_product_for_a_loss_scaler_to_find(kernel, bad):
+    x, y, _, _ = leaves()
+    v, outer = torch.ones(len(y), 2, dtype=y.dtype, requires_grad=True), x.new_ones(len(x), 2)
+    outer[1, 0] = bad
+    by_x, by_y, by_v = torch.autograd.grad(gram_matvec(x, y, v, kernel=kernel), (x, y, v), outer)
+    assert not any(gradient.isfinite().all() for gradient in (by_x, by_y, by_v[:, 0]))
+    torch.testing.assert_close(by_v[:, 1], cf.gram(x.detach(), y.detach(), kernel=kernel).sum(0))
+
+
+def test_the_module_says_how_to_learn_several_bandwidths():
+    with pytest.raises(TypeError, match=r"one torch\.nn\.Parameter"):
+        MMDLoss(sigma=[torch.nn.Parameter(torch.tensor(sigma)) for sigma in (1.0, 2.0)])
