@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Hashable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,10 +100,15 @@ def _words(name: Hashable) -> str:
 def _differing_parts(names: Sequence[Hashable]) -> list[str]:
     """The names without the beginning and the end that they share."""
     words = [_words(name) for name in names]
-    start = commonprefix(words)  # noqa: RUF071
+    start = _shared_start(words)
     words = [word.removeprefix(start) for word in words]
-    end = commonprefix([word[::-1] for word in words])[::-1]  # noqa: RUF071
+    end = _shared_start([word[::-1] for word in words])[::-1]
     return [word.removesuffix(end) for word in words]
+
+
+def _shared_start(words: Sequence[str]) -> str:
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))
+    return "".join(letters[0] for letters in alike)
 
 
 def is_complete(codes: Array) -> bool:

@@ -123,6 +123,7 @@ def test_an_exported_program_is_stored_and_stays_differentiable():
     assert_same_derivatives(torch.export.load(stored).module()(x, y, w), model(x, y, w), (x, y, w))
 
 
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # opcheck itself reads that of its copies
 @pytest.mark.parametrize("name", ["bandwidths", "product"])
 def test_opcheck(name):
     calls = []
