@@ -37,9 +37,10 @@ export CMAKE_CUDA_COMPILER_LAUNCHER ?= ccache
 export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 
-full := test lint lint-workflows docs test-cpp test-nvcc test-nvcc-oldest test-emulator-full test-packaging test-slow test-tsan \
-  test-aarch64 test-installs test-clang test-lowest test-newest wheels
-.PHONY: help demo lock format clean pictures test-full test-emulator test-lowest-quick always $(full)
+# The first use every core. The others mostly use one, so two run at once.
+full_alone := lint docs test lint-workflows test-cpp test-tsan test-aarch64 test-clang test-slow test-lowest test-newest wheels
+full_paired := test-installs test-emulator-full test-nvcc test-nvcc-oldest test-packaging
+.PHONY: help demo lock format clean pictures test-full test-emulator test-lowest-quick always $(full_alone) $(full_paired)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-20s %s\n", $$1, $$2 }' Makefile
@@ -51,8 +52,9 @@ demo: $(stamps)/demo ## Show the whole loop: shift, estimate, audit, decision; a
 test: $(stamps)/test ## The quick Python suite
 	$(pytest) -n $(JOBS) --dist worksteal $(ARGS)
 
-test-full: ## Every check below, one after another
-	$(MAKE) -j1 --keep-going $(full)
+test-full: ## Every check, in about an hour on two cores
+	$(MAKE) --jobs=1 --keep-going $(full_alone); failed=$$?; \
+	  $(MAKE) --jobs=2 --output-sync=target --keep-going $(full_paired) && exit $$failed
 
 cpp_files = $(shell find csrc tests examples bench -type f | grep -E '\.(cpp|hpp|h|cu|cuh)$$')
 

@@ -30,11 +30,12 @@ PAGE = {
         "Numba backend, d = 128",
     ),
     "Bytes": ("Pair rate over", "int8 beside"),
+    "Narrow input": ("int8 input", "float16 input", "bfloat16 input"),
+    "The torch loss": ("Forward and backward", "Wide loss", "Loss under vmap", "Product under vmap"),
     "Other calls": (
         "Permutation test against dense",
         "Laplacian, d",
         "gram",
-        "Forward and backward",
         "Linear estimator",
         "64 x 16, float32",
         "Monitor's",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import credal_fast as cf
 from bench.baselines import samples
-from bench.rows import OPTIONS, Contest, Row
+from bench.rows import OPTIONS, THREADS, Contest, Row
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -50,6 +50,25 @@ def forward_and_backward(rows: int, width: int, mapped: bool = False) -> Contest
     return Contest(step(ours), {name: step(loss) for name, loss in rivals.items()}, tolerance=2e-7 / rows)
 
 
+def mapped_forward(is_product: bool, rows: int) -> Contest:
+    """The loss or a kernel product, under `vmap` and with no backward pass."""
+    import torch
+
+    from credal_fast.torch import gram_matvec, mmd2
+
+    *arrays, sigma = samples(rows * PROBLEMS, 16)
+    x, y = (torch.from_numpy(array.reshape(PROBLEMS, rows, 16)) for array in arrays)
+
+    def dense_product(a: Tensor, b: Tensor, v: Tensor) -> Tensor:
+        return (by_expansion(a, b) * (-0.5 / sigma**2)).exp() @ v
+
+    inputs = (x, y, y[:, :, :1] / rows) if is_product else (x, y)
+    ours = partial(gram_matvec if is_product else mmd2, kernel=cf.Gaussian(sigma), threads=THREADS)
+    theirs = dense_product if is_product else partial(dense, by_expansion, sigma)
+    mapped = [partial(torch.vmap(function), *inputs) for function in (ours, theirs)]
+    return Contest(mapped[0], {"dense torch": mapped[1]}, tolerance=2e-6)
+
+
 def row(name: str, rows: int, width: int, target: float, mapped: bool = False) -> Row:
     contest = partial(forward_and_backward, width=width, mapped=mapped)
     return Row(f"{name}, {{rows:,}} vs {{rows:,}}, d = {width:,}", contest, rows, target)
@@ -61,4 +80,6 @@ ROWS = [
     *(row("Forward and backward", *size) for size in HEADLINES),
     *(row("Wide loss", *size) for size in WIDE),
     row(f"Loss under vmap, {PROBLEMS} problems", 32, 16, 1.0, mapped=True),
+    Row(f"Loss under vmap, forward only, {PROBLEMS} problems", partial(mapped_forward, False), 32, 1.0),
+    Row(f"Product under vmap, {PROBLEMS} problems", partial(mapped_forward, True), 32, 1.0),
 ]
