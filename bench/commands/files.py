@@ -1,4 +1,4 @@
-"""How long `cf.files.read` takes for a large CSV file, beside `pandas.read_csv`. Ours parses on several threads."""
+"""How long `cf.files.read` takes for a large CSV file, beside `pandas.read_csv`. Both may use several threads."""
 
 import csv
 import tempfile
