@@ -152,6 +152,12 @@ def _no_forward_mode(*_: Any) -> None:
     raise NotImplementedError("credal_fast's operators have no forward mode (jvp); use backward or torch.func.grad")
 
 
+@functools.cache
+def _operators_record_under_vmap() -> bool:
+    """In torch 2.5, an operator's rule for `vmap` records no gradient. The versions up to 2.12 are untried."""
+    return bool(torch.__version__ >= "2.13")
+
+
 def differentiable(operator: Any, save: Any, derivative: Any, batched: Callable[..., Any]) -> Callable[..., Any]:
     """A function that calls the operator under any transform. `batched` is called beneath each `vmap`.
 
@@ -168,6 +174,7 @@ def differentiable(operator: Any, save: Any, derivative: Any, batched: Callable[
 
     def call(*arguments: Any) -> Any:
         transforms = {level.key().name for level in torch._C._functorch.get_interpreter_stack() or ()}
-        return operator(*arguments) if transforms == {"Vmap"} else Operator.apply(*arguments)
+        is_enough = transforms == {"Vmap"} and _operators_record_under_vmap()
+        return operator(*arguments) if is_enough else Operator.apply(*arguments)
 
     return call
