@@ -15,7 +15,9 @@ from credal_fast._autograd.tuning import Classifier
 from credal_fast._backends.progress import Progress
 from credal_fast._geometry.class_distortion import ClassDistortion, class_distortion
 from credal_fast._kernels.families import Gaussian
+from credal_fast._messages import listing
 from credal_fast._mmd.mmd import mmd2
+from credal_fast._warnings import warn
 
 _FEWEST_ROWS = 20
 _GUIDE_ROWS = 1024
@@ -43,7 +45,8 @@ def adapt(
 ) -> Adaptation:
     """Adapt a copy of a classifier to shifted inputs, without labels. Only its normalisation layers change.
 
-    If the target differs from the source by no more than the classes' shares, the copy is left as it is.
+    If the target differs from the source by no more than the classes' shares, the copy is left as it is. Target rows
+    with wild values are not adapted on, and a warning names them.
 
     Parameters
     ----------
@@ -98,6 +101,11 @@ def adapt(
     order = torch.randperm(len(new), generator=random)
     held, used = order[:kept].sort().values, order[kept:]
     guide, given = copy.read(known, "source"), copy.read(new, "target")
+    wild = copy.wild_rows(new[used]) if copy.statistics else used[:0]
+    if 0 < wild.sum() <= len(used) / 2:  # more of them are the shift itself
+        rows = listing(map(str, sorted(used[wild].tolist())), 5)
+        warn(f"target rows with wild values were left out, since they would swamp the normalisation: {rows}")
+        used = used[~wild]
     kernel = Gaussian().fit(guide.features, **common)
 
     def objective() -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from credal_fast._autograd.function import torch
@@ -11,6 +11,7 @@ from credal_fast._autograd.networks import Inputs, Network, as_logits, require_f
 
 # The first is the base of batch and instance normalisation.
 _NORMS = (torch.nn.modules.batchnorm._NormBase, torch.nn.LayerNorm, torch.nn.GroupNorm, torch.nn.RMSNorm)
+_WILD_DEVIATIONS = 20
 
 
 class Reading(NamedTuple):
@@ -60,6 +61,27 @@ class Classifier:
         for outputs in reading:
             require_finite(outputs, "model", name)
         return reading
+
+    def wild_rows(self, inputs: Inputs) -> Any:
+        """Marks those that would swamp a channel's variance: far from its median, by its old and new spreads."""
+        moments: dict[Any, list[Any]] = {layer: [] for layer in self.statistics}
+
+        def measure(layer: Any, arguments: Any) -> None:
+            cells = arguments[0].reshape(*arguments[0].shape[:2], -1)
+            moments[layer].append(torch.stack(torch.var_mean(cells, 2, correction=0)).cpu())
+
+        with ExitStack() as hooks:
+            for layer in self.statistics:
+                hooks.enter_context(layer.register_forward_pre_hook(measure))
+            self.read(inputs, "target")
+        wild = torch.zeros(len(inputs), dtype=torch.bool)
+        for layer, batches in moments.items():
+            if sum(batch.shape[1] for batch in batches) == len(inputs):  # or else its rows are not the input's
+                variances, means = torch.cat(batches, 1)
+                squares = variances + (means - means.median(0).values) ** 2
+                usual = torch.maximum(squares.median(0).values, layer.running_var.cpu() + layer.eps)
+                wild |= (squares > _WILD_DEVIATIONS**2 * usual).any(1)
+        return wild
 
     @contextmanager
     def tuning(self) -> Iterator[None]:

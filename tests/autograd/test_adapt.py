@@ -52,6 +52,23 @@ def test_the_copy_recovers_and_the_model_is_untouched(method):
     assert audit.better == "after"
 
 
+@pytest.mark.parametrize("method", ["mmd", "statistics", "entropy"])
+@pytest.mark.parametrize("spoiled", [slice(3), slice(None, None, 10)])
+def test_wild_rows_do_not_reach_the_statistics(method, spoiled):
+    target = TARGET.clone()
+    target[spoiled, 0] = 9999
+    with pytest.warns(cf.CredalWarning, match="wild values were left out") as caught:
+        result = adapt(classifier(), SOURCE, target, method=method, steps=3)
+    first = np.setdiff1d(np.arange(1200)[spoiled], result.held_out)[0]
+    assert f"normalisation: {first}" in str(caught[0].message)
+    assert (result.model(TARGET).argmax(1) != LABELS[600:]).double().mean() < 0.05
+
+
+def test_a_change_of_unit_is_not_wild():
+    result = adapt(classifier(), SOURCE, 1000 * CLEAN, method="statistics")
+    assert np.mean(result.after != LABELS[600:].numpy()[result.held_out]) < 0.05
+
+
 def test_rows_that_are_kept_out_do_not_reach_the_model():
     first = adapt(classifier(), SOURCE, TARGET, steps=3)
     changed = TARGET.clone()
