@@ -14,6 +14,7 @@ from credal_fast._arrays.convert import Array
 from credal_fast._autograd.function import torch
 from credal_fast._autograd.matvec import gram_matvec
 from credal_fast._autograd.networks import Inputs, Network, descend, read_inputs, recording, require_finite
+from credal_fast._autograd.units import even_units
 from credal_fast._backends.progress import Progress
 from credal_fast._kernels.bandwidth import median_bandwidth
 from credal_fast._kernels.base import Kernel
@@ -96,7 +97,8 @@ def learn_kernel(
     ----------
     encoder : torch.nn.Module
         Takes a batch of inputs, and returns a row of features for each. Its parameters that require a gradient are
-        trained, in a copy. It must not have been fitted to tell these rows of X from those of Y.
+        trained, in a copy. It must not have been fitted to tell these rows of X from those of Y. If it begins with a
+        linear layer and the columns' units differ, the copy's weights are scaled to those units.
     X, Y : tensors, arrays, tables or DataLoaders
         Inputs, with independent rows. They are read into memory.
     holdout : float
@@ -146,19 +148,20 @@ def learn_kernel(
 
     for name, sample in zip("XY", samples, strict=True):
         read(sample, name)
-    first = [read(rows[torch.arange(min(len(rows), _FIRST_ROWS))], "the rows") for rows in lessons]
-    median = median_bandwidth(*first, **options, progress=False)
-    start = max(_FIRST_BANDWIDTHS, key=lambda factor: float(_power(first, factor * median, options))) * median
-    log_common, log_scales = first[0].new_zeros(()).requires_grad_(), torch.zeros_like(first[0][0]).requires_grad_()
-    groups = [
-        {"params": [parameter for parameter in network.model.parameters() if parameter.requires_grad], "lr": rate},
-        {"params": [log_common, log_scales], "lr": _SCALE_RATE},
-    ]
+    with even_units(network, next(lessons[0].batches(size))):
+        first = [read(next(rows.batches(_FIRST_ROWS)), "the rows") for rows in lessons]
+        median = median_bandwidth(*first, **options, progress=False)
+        start = max(_FIRST_BANDWIDTHS, key=lambda factor: float(_power(first, factor * median, options))) * median
+        log_common, log_scales = first[0].new_zeros(()).requires_grad_(), torch.zeros_like(first[0][0]).requires_grad_()
+        groups = [
+            {"params": [parameter for parameter in network.model.parameters() if parameter.requires_grad], "lr": rate},
+            {"params": [log_common, log_scales], "lr": _SCALE_RATE},
+        ]
 
-    def scale() -> Any:
-        return start * (log_common + log_scales).exp()
+        def scale() -> Any:
+            return start * (log_common + log_scales).exp()
 
-    descend(groups, lambda: -_power(batches(), scale(), options), steps, progress)
+        descend(groups, lambda: -_power(batches(), scale(), options), steps, progress)
     trained, kernel = network.finish(), Gaussian(1.0, scale=scale().tolist())
     note = "the rows kept out, after training; lower the learning_rate"
     x, y = (read(sample[rows], note) for sample, rows in zip(samples, held, strict=True))

@@ -41,6 +41,31 @@ def test_a_learned_kernel_finds_what_the_default_misses():
     assert_shows_itself(result)
 
 
+@pytest.mark.parametrize("start", ["random", "no bias", "scaled"])
+def test_a_change_in_a_column_of_small_numbers_is_found(start):
+    units, encoder = torch.tensor([1e-3, 1, 50, 2000]), nn.Linear(4, 3, bias=start != "no bias")
+    encoder.weight.data /= units if start == "scaled" else 1
+    x, y = (torch.randn(2, 200, 4) + 5) * units
+    y[:, 0] += 2e-3
+    result = learn_kernel(encoder, pd.DataFrame(x.numpy()), pd.DataFrame(y.numpy()), steps=20)
+    assert result.test.pvalue == 0.001
+    # The copy takes raw rows, with no hook, and no column is scaled twice.
+    layer = result.encoder
+    kept = [nn.functional.linear(rows[held], layer.weight) for rows, held in zip((x, y), result.held_out, strict=True)]
+    assert result.test.statistic == pytest.approx(
+        cf.mmd2(*(rows.detach() for rows in kept), kernel=result.kernel), 1e-3
+    )
+    assert 0.01 < (layer.weight.norm(dim=0) * units).min() <= (layer.weight.norm(dim=0) * units).max() < 3
+
+
+def test_weights_that_allow_for_the_units_keep_their_outputs():
+    units, encoder = torch.tensor([1e-3, 1, 50, 2000]), nn.Linear(4, 3)
+    encoder.weight.data /= units
+    x, y = (torch.randn(2, 40, 4) + 5) * units
+    trained = learn_kernel(encoder, x, y, steps=1, learning_rate=1e-9).encoder
+    torch.testing.assert_close(trained(x), encoder(x), atol=1e-4, rtol=0)
+
+
 def test_rows_that_are_kept_out_do_not_reach_the_kernel():
     (x, y), encoder = torch.randn(2, 40, 3), nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
     first = learn_kernel(encoder, x, y, steps=3)
