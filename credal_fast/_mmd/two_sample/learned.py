@@ -18,6 +18,7 @@ from credal_fast._backends.random import Stream, generator
 from credal_fast._chunked.lazy import subsample_size
 from credal_fast._messages import Argument, Message
 from credal_fast._mmd.degenerate import warn_if_terms_degenerate
+from credal_fast._mmd.exact import exact_sums
 from credal_fast._mmd.two_sample.dependent import without_rows
 from credal_fast._mmd.two_sample.trial import Trial
 from credal_fast._tables.samples import Columns
@@ -29,6 +30,7 @@ _FIRST_GAIN = 1.3
 _LEAST_VARIANCE = 1e-8
 # Rows of each sample: to learn from, and in one step. Wide rows take smaller steps, down to the fewest.
 _MOST_ROWS, _BATCH_ROWS, _FEWEST_BATCH_ROWS, _NARROW_COLUMNS = 4096, 512, 128, 64
+_LEAST_TRIED_SHARE = 0.01
 
 
 def with_learned_scales(trial: Trial) -> Trial:
@@ -51,7 +53,7 @@ def with_learned_scales(trial: Trial) -> Trial:
     )
     gains = learn_gains(trial.terms, x, y, trial.columns, learning_job, random, trial.x)
     learned = trial._replace(kernel=trial.kernel._scaled(1 / gains, trial.columns))
-    relevance = _relevance(learned.terms, np.concatenate([x, y]), trial.columns)
+    relevance = _relevance(learned.terms, x, y, trial.columns, test_job, trial.x)
     return learned._replace(x=rests[0], y=rests[1], groups=kept_groups or None, job=test_job, relevance=relevance)
 
 
@@ -112,14 +114,29 @@ def _slope(terms: Terms, samples: list[Array], job: Job, placed: Array) -> Array
     return slope
 
 
-def _relevance(terms: Terms, rows: Array, columns: Columns) -> dict[Hashable, float]:
-    """Each column's share of the mean squared distance between the rows, as the kernel scales it. Largest first."""
-    shares = np.zeros(rows.shape[1])
+def _relevance(terms: Terms, x: Array, y: Array, columns: Columns, job: Job, placed: Array) -> dict[Hashable, float]:
+    """Each column's share of the mean squared distance between the rows, as the kernel scales it. Largest first.
+
+    Learning also gives weight to columns that did not change, where that steadies the statistic. A column gets no share
+    if the MMD² is as large without it, and it shows no difference alone.
+    """
+    rows = np.concatenate([x, y])
+    parts = np.zeros(rows.shape[1])
     for term in terms:
-        axes = list(term.columns or range(len(shares)))
+        axes = list(term.columns or range(len(parts)))
         variances = (rows[:, axes] / (term.scale or 1.0) / term.sigma).var(axis=0)
-        shares[axes] += term.weight * (variances / variances.sum() if variances.any() else 1 / len(axes))
+        parts[axes] += term.weight * (variances / variances.sum() if variances.any() else 1 / len(axes))
+    shares, x, y = columns.totals(parts), x[:_BATCH_ROWS], y[:_BATCH_ROWS]
+
+    def mmd2_of(kept: Array) -> float:
+        samples = [beside(side * kept[columns.owners], placed) for side in (x, y)]
+        return exact_sums(terms, samples[0], samples[1], job._replace(dtype=FLOAT64, report=None)).unbiased
+
+    whole, chance, needed = mmd2_of(np.ones(len(shares))), 2 / len(x) + 2 / len(y), shares.copy()
+    for column in np.flatnonzero(shares >= _LEAST_TRIED_SHARE).tolist():
+        alone = np.arange(len(shares)) == column
+        needed[column] *= mmd2_of(~alone) < whole or mmd2_of(alone) > chance
     relevance: dict[Hashable, float] = {}
-    for column, share in enumerate(columns.totals(shares).tolist()):
+    for column, share in enumerate((needed / needed.sum() if needed.any() else shares).tolist()):
         relevance[columns.name(column)] = relevance.get(columns.name(column), 0.0) + share
     return dict(sorted(relevance.items(), key=lambda item: -item[1]))

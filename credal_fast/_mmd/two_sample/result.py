@@ -48,8 +48,8 @@ class MMDTest(Result):
     columns : tuple or None
         The names of the columns that were compared, if they have names.
     relevance : dict or None
-        For "learned": each column's share of the learned metric, by name or position, the largest first. The shares
-        add up to 1. They say where the samples differ only if the test rejects.
+        For "learned": each column's share of the learned metric, by name or position, the largest first. Columns
+        on which the difference does not rest get 0, and the shares add up to 1. Read them only if the test rejects.
     """
 
     __module__ = "credal_fast"

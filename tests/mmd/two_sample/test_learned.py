@@ -30,6 +30,22 @@ def test_it_finds_and_names_two_columns_that_became_correlated(runs, least):
     assert named >= least
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_only_helps_to_see_the_change_is_not_named(seed):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(1200, 3)), columns=["demand", "wind", "rain"])
+    table["hour"] = random.integers(0, 24, 1200)
+    table["demand"] += 4 * np.sin(table["hour"]) + 2 * (table.index >= 600)
+    result = learn(table[:600], table[600:], seed=seed)
+    assert result.reject
+    assert result.relevance["demand"] > 0.9
+
+
+def test_columns_that_each_show_the_whole_change_are_all_named():
+    result = learn(normal(0, 200, 6), normal(1, 200, 6) + np.repeat([10, 0], 3))
+    assert all(result.relevance[column] > 0.1 for column in range(3))
+
+
 def test_a_scrambled_category_is_named_with_the_column_that_it_followed():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(800, 5)), columns=["age", "pay", "debt", "rent", "visits"])
