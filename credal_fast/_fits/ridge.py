@@ -18,6 +18,8 @@ from credal_fast._kernels.gram import host_gram
 
 # One eigendecomposition of this size takes a fraction of a second, and its matrix 8 MB.
 FIT_ROWS = 1000
+# A larger one may take seconds on a busy machine, where the BLAS's threads wait for one another.
+_QUICK_ROWS = 100
 
 # λ is not divided by the number of rows. Four steps make a factor of ten.
 PENALTIES = tuple(10.0 ** (step / 4) for step in range(16, -13, -1))
@@ -69,7 +71,7 @@ class Ridge:
 
 def _decomposed(gram: Array) -> tuple[Array, Array]:
     """LAPACK does not answer Ctrl-C, so a large matrix goes to another thread, and an interrupt abandons it."""
-    if len(gram) <= FIT_ROWS:
+    if len(gram) <= _QUICK_ROWS:
         return np.linalg.eigh(gram)
     pool = ThreadPoolExecutor(1)
     future = pool.submit(np.linalg.eigh, gram)

@@ -2,12 +2,13 @@
 
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pytest
 
 import credal_fast as cf
-from credal_fast._fits.ridge import Ridge
+from credal_fast._fits.ridge import FIT_ROWS, Ridge
 from tests import oracle
 from tests.risk.worlds import BUMP_NORM, KERNEL, bump, two_points
 
@@ -125,3 +126,11 @@ def test_a_posteriors_norm_is_that_of_its_mean_loss():
     assert sampled.rkhs_norm == pytest.approx(exact.rkhs_norm)
     assert sampled.rkhs_norm > 1
     assert sampled.terms["source_sampling"] > exact.terms["source_sampling"]
+
+
+def test_a_default_fit_leaves_the_calling_thread_free_for_ctrl_c(monkeypatch):
+    threads, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda gram: threads.append(threading.current_thread()) or eigh(gram))
+    Ridge(np.eye(FIT_ROWS))
+    assert len(threads) == 1
+    assert threads[0] is not threading.current_thread()
