@@ -100,8 +100,8 @@ def adapt(
     random = torch.Generator().manual_seed(scalars.seed(seed))
     order = torch.randperm(len(new), generator=random)
     held, used = order[:kept].sort().values, order[kept:]
-    guide, given = copy.read(known, "source"), copy.read(new, "target")
-    wild = copy.wild_rows(new[used]) if copy.statistics else used[:0]
+    guide = copy.read(known, "source")
+    given, wild = copy.read_target(new, used)
     if 0 < wild.sum() <= len(used) / 2:  # more of them are the shift itself
         rows = listing(map(str, sorted(used[wild].tolist())), 5)
         warn(f"target rows with wild values were left out, since they would swamp the normalisation: {rows}")

@@ -140,6 +140,12 @@ class Network:
         }
         return self.model(tensors[None]) if None in tensors else self.model(**tensors)
 
+    def tap(self, layer: Any, inputs: Inputs) -> tuple[list[Any], Any]:
+        """The input of `layer` at each of its calls, and the network's output."""
+        seen: list[Any] = []
+        with layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
+            return seen, self(inputs)
+
     def finish(self) -> Any:
         """The copy, in the original's types."""
         for layer, key, dtype in self._halves:

@@ -46,9 +46,8 @@ class Classifier:
         self.parameters = [parameter for layer in norms for parameter in layer.parameters()]
 
     def __call__(self, inputs: Inputs) -> Reading:
-        seen = []
-        with self._head.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
-            logits = as_logits(self.network(inputs), len(inputs), "the model")
+        seen, output = self.network.tap(self._head, inputs)
+        logits = as_logits(output, len(inputs), "the model")
         if len(seen[-1]) != len(inputs):
             raise ValueError("the input of the model's head must have a row for each input; name another with head=")
         return Reading(seen[-1].reshape(len(inputs), -1).float(), logits)
@@ -62,8 +61,11 @@ class Classifier:
             require_finite(outputs, "model", name)
         return reading
 
-    def wild_rows(self, inputs: Inputs) -> Any:
-        """Marks those that would swamp a channel's variance: far from its median, by its old and new spreads."""
+    def read_target(self, inputs: Inputs, used: Any) -> tuple[Reading, Any]:
+        """The reading of every row, and a mask of the wild ones among `used`.
+
+        A wild row would swamp a channel's variance: it is far from the median, by the old spread and by the new.
+        """
         moments: dict[Any, list[Any]] = {layer: [] for layer in self.statistics}
 
         def measure(layer: Any, arguments: Any) -> None:
@@ -73,15 +75,15 @@ class Classifier:
         with ExitStack() as hooks:
             for layer in self.statistics:
                 hooks.enter_context(layer.register_forward_pre_hook(measure))
-            self.read(inputs, "target")
-        wild = torch.zeros(len(inputs), dtype=torch.bool)
+            reading = self.read(inputs, "target")
+        wild = torch.zeros(len(used), dtype=torch.bool)
         for layer, batches in moments.items():
             if sum(batch.shape[1] for batch in batches) == len(inputs):  # or else its rows are not the input's
-                variances, means = torch.cat(batches, 1)
+                variances, means = torch.cat(batches, 1)[:, used]
                 squares = variances + (means - means.median(0).values) ** 2
                 usual = torch.maximum(squares.median(0).values, layer.running_var.cpu() + layer.eps)
                 wild |= (squares > _WILD_DEVIATIONS**2 * usual).any(1)
-        return wild
+        return reading, wild
 
     @contextmanager
     def tuning(self) -> Iterator[None]:

@@ -24,9 +24,8 @@ def even_units(network: Network, inputs: Inputs) -> Iterator[None]:
     if not (isinstance(layer, torch.nn.Linear) and layer.weight.is_leaf and layer.weight.requires_grad):
         yield
         return
-    seen = []
-    with layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])), torch.no_grad():
-        network(inputs)
+    with torch.no_grad():
+        seen, _ = network.tap(layer, inputs)
     cells = seen[0].reshape(-1, layer.in_features).double().cpu().numpy()
     if embedding_spread(cells, column_spreads):
         yield
