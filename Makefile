@@ -25,6 +25,9 @@ native_sources := CMakeLists.txt $(shell find cmake csrc)
 export PATH := $(bin):$(PATH)
 # pip compiles nothing here, so Python must keep what it compiles, or each process that a test starts does it all again.
 unexport PYTHONDONTWRITEBYTECODE
+# The tests' processes share the cores. Idle threads of torch and BLAS must sleep: spinning made one test 30 times as slow.
+export OMP_WAIT_POLICY ?= PASSIVE
+export OPENBLAS_THREAD_TIMEOUT ?= 4
 # One name for the compiler in every build, since ccache tells c++ from g++.
 ifeq ($(origin CXX),default)
 export CXX := c++
