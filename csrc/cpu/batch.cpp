@@ -52,6 +52,7 @@ bool solve_all(const Batch& batch, double averaged_rows, const Options& options,
       batch.kernels.size() > 1 || depends_on_data ? 1 : static_cast<Index>(std::ceil(kCyclesPerTask / cycles));
   const Options serial{1, options.precision, false, nullptr}, &inner = is_shared ? options : serial;
   std::atomic<bool> is_solved{true};
+  use_instruction_set();  // it is recorded for each thread, and the workers may take every task
   Run run(options, 1);
   const int threads = is_shared ? 1 : run.threads_for(cycles * static_cast<double>(batch.problems));
   run.for_each(ceil_div(batch.problems, per_task), threads, [&](Index task, int) {

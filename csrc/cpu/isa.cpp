@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <stdexcept>
+#include <utility>
 
 #include "credal_fast/runtime.hpp"
 
@@ -23,7 +24,7 @@ namespace avx512_shape { extern const InstructionSet kTable; }
 namespace {
 
 std::atomic<const InstructionSet*> chosen{nullptr};
-std::atomic<const char*> last_used{""};
+thread_local const char* last_used = "";
 
 // Fastest first. __builtin_cpu_supports also checks that the system saves the wider registers.
 std::vector<const InstructionSet*> runnable() {
@@ -69,11 +70,11 @@ const InstructionSet& current() {
 
 const InstructionSet& use_instruction_set() {
   const InstructionSet& set = current();
-  if (last_used.load(std::memory_order_relaxed) != set.name) last_used = set.name;  // writes would contend
+  last_used = set.name;
   return set;
 }
 
-const char* take_last_instruction_set() { return last_used.exchange(""); }
+const char* take_last_instruction_set() { return std::exchange(last_used, ""); }
 
 }  // namespace detail
 
