@@ -190,8 +190,7 @@ struct InstructionSet {
 // The set for a computation that starts now.
 const InstructionSet& use_instruction_set();
 
-// For tests: the name of the set that this thread last computed with, or "". Reading clears it, so concurrent
-// callers cannot share one record.
+// For tests: the set that this thread last computed with, or "". Reading clears it, so callers cannot share a record.
 const char* take_last_instruction_set();
 
 }  // namespace credal_fast::detail
