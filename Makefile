@@ -7,7 +7,7 @@ CUDA ?= OFF
 WERROR ?= OFF
 # Further options for pytest.
 ARGS ?=
-# The versions to install in VENV, and where its extension is built.
+# The versions to install in VENV, and where its extension is built. ccache shares objects among folders of one depth.
 CONSTRAINTS ?= constraints/locked.txt
 BUILD ?= build/python
 NEWEST_PYTHON ?= 3.15
@@ -25,7 +25,7 @@ native_sources := CMakeLists.txt $(shell find cmake csrc)
 export PATH := $(bin):$(PATH)
 # pip compiles nothing here, so Python must keep what it compiles, or each process that a test starts does it all again.
 unexport PYTHONDONTWRITEBYTECODE
-# The tests' processes share the cores. Idle threads of torch and BLAS must sleep: spinning made one test 30 times as slow.
+# Test processes share the cores, so idle threads of torch and BLAS must sleep. Spinning can slow a test thirtyfold.
 export OMP_WAIT_POLICY ?= PASSIVE
 export OPENBLAS_THREAD_TIMEOUT ?= 4
 # One name for the compiler in every build, since ccache tells c++ from g++.
@@ -55,7 +55,7 @@ demo: $(stamps)/demo ## Show the whole loop: shift, estimate, audit, decision; a
 test: $(stamps)/test ## The quick Python suite
 	$(pytest) -n $(JOBS) --dist worksteal $(ARGS)
 
-test-full: ## Every check, in about an hour on two cores
+test-full: ## Every check, in about 90 minutes on two cores
 	$(MAKE) --jobs=1 --keep-going $(full_alone); failed=$$?; \
 	  $(MAKE) --jobs=2 --output-sync=target --keep-going $(full_paired) && exit $$failed
 
@@ -135,7 +135,7 @@ build/floors.txt: pyproject.toml
 	@mkdir -p build
 	grep -oE '"[a-z][][A-Za-z0-9_,-]*>=[0-9.]+"' $< | sed -E 's/"//g; s/\[.*\]//; s/>=/==/' | sort -u >$@
 
-lowest := PYTHON=build/conda/python-3.10/bin/python CONSTRAINTS=constraints/lowest.txt BUILD=build/lowest/python
+lowest := PYTHON=build/conda/python-3.10/bin/python CONSTRAINTS=constraints/lowest.txt BUILD=build/python-lowest
 test-lowest: | build/conda/python-3.10 ## The quick suite on the lowest declared versions
 	$(MAKE) test $(lowest) VENV=build/lowest/venv
 
@@ -146,11 +146,12 @@ test-lowest-quick: | build/conda/python-3.10 ## A part of that, without torch, D
 .PHONY: test-libraries
 test-libraries: $(stamps)/files
 	$(pip_install) pytest hypothesis openpyxl polars scikit-learn
-	$(pytest) -q --targets numba tests/{tables,released,assess,io} tests/report/test_report.py
+	$(pytest) -q --targets numba tests/{tables,released,io} tests/assess/test_{assess,metrics,task}.py \
+	  tests/report/test_report.py
 
 test-newest: | build/conda/python-$(NEWEST_PYTHON) ## The quick suite on the newest Python
 	$(MAKE) test PYTHON=build/conda/python-$(NEWEST_PYTHON)/bin/python CONSTRAINTS=/dev/null \
-	  VENV=build/newest/venv BUILD=build/newest/python
+	  VENV=build/newest/venv BUILD=build/python-newest
 
 # The C++ runtime is linked in and hidden, so the wheel asks for nothing newer than glibc 2.28.
 wheels: $(stamps)/tools | build/conda/portable ## Build a portable Linux wheel in dist/, and try it with no compiler
