@@ -1,6 +1,5 @@
 """Fixtures for the whole suite. A test that takes `backend` or `backend_target` runs on each of tests/targets.py."""
 
-import gc
 import warnings
 
 import pytest
@@ -38,10 +37,6 @@ def pytest_report_header(config):
     return "targets: " + ", ".join(
         t.name + (" (unavailable)" if t.unavailable() else "") for t in _chosen_targets(config)
     )
-
-
-def pytest_collection_finish():
-    gc.freeze()  # the libraries and the tests stay to the end, so the collector need not walk them again and again
 
 
 def pytest_generate_tests(metafunc):
