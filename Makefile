@@ -25,9 +25,6 @@ native_sources := CMakeLists.txt $(shell find cmake csrc)
 export PATH := $(bin):$(PATH)
 # pip compiles nothing here, so Python must keep what it compiles, or each process that a test starts does it all again.
 unexport PYTHONDONTWRITEBYTECODE
-# Test processes share the cores, so idle threads of torch and BLAS must sleep. Spinning can slow a test thirtyfold.
-export OMP_WAIT_POLICY ?= PASSIVE
-export OPENBLAS_THREAD_TIMEOUT ?= 4
 # One name for the compiler in every build, since ccache tells c++ from g++.
 ifeq ($(origin CXX),default)
 export CXX := c++
@@ -55,7 +52,7 @@ demo: $(stamps)/demo ## Show the whole loop: shift, estimate, audit, decision; a
 test: $(stamps)/test ## The quick Python suite
 	$(pytest) -n $(JOBS) --dist worksteal $(ARGS)
 
-test-full: ## Every check, in about 90 minutes on two cores
+test-full: ## Every check; about an hour on two cores, and more the first time
 	$(MAKE) --jobs=1 --keep-going $(full_alone); failed=$$?; \
 	  $(MAKE) --jobs=2 --output-sync=target --keep-going $(full_paired) && exit $$failed
 
@@ -146,8 +143,7 @@ test-lowest-quick: | build/conda/python-3.10 ## A part of that, without torch, D
 .PHONY: test-libraries
 test-libraries: $(stamps)/files
 	$(pip_install) pytest hypothesis openpyxl polars scikit-learn
-	$(pytest) -q --targets numba tests/{tables,released,io} tests/assess/test_{assess,metrics,task}.py \
-	  tests/report/test_report.py
+	$(pytest) -q --targets numba tests/{tables,released,io,assess} tests/report/test_report.py
 
 test-newest: | build/conda/python-$(NEWEST_PYTHON) ## The quick suite on the newest Python
 	$(MAKE) test PYTHON=build/conda/python-$(NEWEST_PYTHON)/bin/python CONSTRAINTS=/dev/null \

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import tracemalloc
 
 import pytest
 import torch
@@ -12,6 +11,7 @@ import credal_fast as cf
 from credal_fast.torch import MMDLoss, gram_matvec, mmd2
 from tests.autograd.test_derivatives import leaves
 from tests.backends import autograd
+from tests.backends.process import run
 
 # torch's compiler and its forward mode import modules of its own that are deprecated.
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*torch\.jit:DeprecationWarning")
@@ -117,15 +117,18 @@ def test_an_array_as_the_fixed_sample():
 
 
 def test_no_matrix_of_pairs_is_held():
+    script = """
+        import torch
+        from credal_fast.torch import mmd2
+        from tests.memory import with_peak_bytes
+        torch.manual_seed(0)
+        x, y = (torch.randn(2000, 2, requires_grad=True) for _ in range(2))
+        mmd2(x[:9], y[:9], sigma=1.0)
+        print(with_peak_bytes(lambda: mmd2(x, y, sigma=1.0))[1])
+    """
+    assert int(run(script)) < 2000 * 2000 // 2
     x, y, _, _ = leaves(2000, 2000, 2, torch.float32)
-    mmd2(x[:9], y[:9], sigma=1.0)
-    tracemalloc.start()
-    try:
-        loss = mmd2(x, y, sigma=1.0)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 2000 * 2000 // 2
+    loss = mmd2(x, y, sigma=1.0)
     assert sum(saved.numel() for saved in loss.grad_fn.saved_tensors if saved is not None) == 4 * x.numel() + 1
 
 

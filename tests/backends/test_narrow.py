@@ -1,7 +1,5 @@
 """float16, bfloat16 and 8-bit input, which the C++ engine reads in place, against the same values in float32."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ import credal_fast as cf
 from credal_fast._arrays.narrow import BFLOAT16
 from credal_fast._backends import cpp
 from credal_fast._chunked import lazy, storage
+from tests.backends.process import run
 
 pytestmark = pytest.mark.skipif(bool(cpp.UNAVAILABLE), reason="it needs the C++ extension")
 
@@ -120,12 +119,19 @@ def test_arrays_and_maps_are_not_copied(monkeypatch, tmp_path, dtype):
     mapped, wide = np.load(tmp_path / "x.npy", mmap_mode="r"), x.astype(np.float32)
     options = {"kernel": cf.Gaussian(900.0), "estimator": "linear"}
     expected = cf.mmd2(wide, wide[::-1], **options)
-    tracemalloc.start()
-    try:
-        assert cf.mmd2(mapped, x[::-1], **options) == expected
-        assert tracemalloc.get_traced_memory()[1] < x.size / 8
-    finally:
-        tracemalloc.stop()
+    assert cf.mmd2(mapped, x[::-1], **options) == expected
+    script = f"""
+        import numpy as np, credal_fast as cf
+        from credal_fast._chunked import lazy
+        from tests.memory import with_peak_bytes
+        lazy.CHUNK_BYTES = {lazy.CHUNK_BYTES}
+        mapped = np.load({str(tmp_path / "x.npy")!r}, mmap_mode="r")
+        x, wide = np.array(mapped), np.array(mapped, np.float32)
+        options = dict(kernel=cf.Gaussian(900.0), estimator="linear")
+        cf.mmd2(wide, wide[::-1], **options)  # so that imports are not measured
+        print(with_peak_bytes(lambda: cf.mmd2(mapped, x[::-1], **options))[1])
+    """
+    assert int(run(script)) < x.size / 8
     np.testing.assert_array_equal(*(cf.witness(z, z[:9], z[:5], kernel=cf.Gaussian(900.0)) for z in (mapped, wide)))
 
 

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from credal_fast._chunked import lazy, storage
 from credal_fast._chunked.lazy import LazyRows
 from credal_fast._cli.main import main
 from tests import oracle
+from tests.memory import with_peak_bytes
 
 KERNEL = cf.Gaussian(8.0)
 LAYOUTS = {
@@ -148,15 +148,6 @@ def test_an_array_from_another_process_is_not_copied(level, dtype):
     assert opened.dtype is np.dtype(dtype)
 
 
-def peak_bytes(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.parametrize("layout", ["int8", "float16", "float32", "Fortran 3-D"])
 def test_nothing_copies_a_map(monkeypatch, mapped, capsys, layout):
     monkeypatch.setattr(lazy, "CHUNK_BYTES", 1 << 18)
@@ -173,11 +164,11 @@ def test_nothing_copies_a_map(monkeypatch, mapped, capsys, layout):
     ]
     copy = 4 * x.size
     for call in calls:
-        assert peak_bytes(call) < 0.75 * copy
+        assert with_peak_bytes(call)[1] < 0.75 * copy
     assert len(json.JSONDecoder().raw_decode(capsys.readouterr().out)[0]["columns"]) == 255
     # The norm's fit takes a fixed amount, whatever the sample's length.
-    fixed = peak_bytes(lambda: cf.certify(x[:2000], x[:2000], losses[:2000], estimator="linear"))
-    assert peak_bytes(lambda: cf.certify(x, x, losses, estimator="linear")) < fixed + copy / 4
+    _, fixed = with_peak_bytes(lambda: cf.certify(x[:2000], x[:2000], losses[:2000], estimator="linear"))
+    assert with_peak_bytes(lambda: cf.certify(x, x, losses, estimator="linear"))[1] < fixed + copy / 4
 
 
 @pytest.mark.parametrize("missing", ["drop", "median"])

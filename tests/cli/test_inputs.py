@@ -4,7 +4,6 @@ import io
 import json
 import shlex
 import sys
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import credal_fast as cf
 from credal_fast._tables import encoding
 from tests.io.helpers import BODY, CLEAN, VALUES, as_bytes, piped, saved, workbook
 from tests.io.test_pipes import FORMS, LEVELS, table
+from tests.memory import with_peak_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::credal_fast.CredalWarning")
 
@@ -125,12 +125,7 @@ def test_npy_stays_memory_mapped(cli, drop):
     size = np.lib.format.open_memmap("x.npy", "w+", np.float32, (40_000, 2, 512)).nbytes
     flags = f"small.npy --estimator linear --sigma 1 --json {drop}"
     assert cli(f"mmd small.npy {flags}").status == 0  # so that imports are not measured
-    tracemalloc.start()
-    try:
-        data = cli(f"mmd x.npy {flags}").data
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    data, peak = with_peak_bytes(lambda: cli(f"mmd x.npy {flags}").data)
     assert len(data["columns"]) == 1024 - bool(drop)
     assert peak < size / 2
 

@@ -1,7 +1,5 @@
-import gc
 import json
 import math
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +11,7 @@ from scipy import stats
 
 import credal_fast as cf
 from tests import oracle
+from tests.backends.process import run
 from tests.monitor import naive
 
 KERNEL = cf.Gaussian(1.5)
@@ -161,17 +160,20 @@ def test_threads_take_turns():
 
 
 def test_memory_does_not_grow_with_the_stream():
-    watcher, rng, held = monitor(), np.random.default_rng(2), []
-    tracemalloc.start()
-    try:
+    # In a process of its own, since tracemalloc also counts what the test runner's thread holds.
+    script = """
+        import gc, tracemalloc, numpy as np, credal_fast as cf
+        watcher = cf.Monitor(np.random.default_rng(0).normal(size=(300, 3)), kernel=cf.Gaussian(1.5))
+        rng = np.random.default_rng(2)
+        tracemalloc.start()
         for batches in (5, 20):
             for _ in range(batches):
                 watcher.update(rng.normal(size=(1000, 3)))
             gc.collect()  # which also empties the interpreter's free lists
-            held.append(tracemalloc.get_traced_memory()[0])
-    finally:
-        tracemalloc.stop()
-    assert held[1] < held[0] + 100_000  # one number a row would exceed it
+            print(tracemalloc.get_traced_memory()[0])
+    """
+    early, late = map(int, run(script).split())
+    assert late < early + 100_000  # one number a row would exceed it
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Levels, coverage, memory and storage on mixed tables with rare levels and gaps."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from scipy import sparse, stats
 
 import credal_fast as cf
 from credal_fast._tables.samples import as_samples
+from tests.memory import with_peak_bytes
 from tests.tables.helpers import mixed
 
 RUNS = [120, pytest.param(2000, marks=pytest.mark.slow)]
@@ -92,19 +92,12 @@ def test_accumulators_of_categories_merge():
     assert parts[0].mmd2() == pytest.approx(parts[2].update(x, y).mmd2())
 
 
-def peak(call):
-    tracemalloc.start()
-    try:
-        return call(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 def test_very_many_levels_take_no_more_room_than_fifty():
     def cost(levels):
         codes = np.random.default_rng(0).integers(levels, size=300_000)
         frame = pd.DataFrame({"shop": pd.Categorical(codes)})
-        return peak(lambda: cf.mmd2(frame, frame, estimator="linear", kernel=cf.Gaussian(1.0), standardize=False))[1]
+        options = {"estimator": "linear", "kernel": cf.Gaussian(1.0), "standardize": False}
+        return with_peak_bytes(lambda: cf.mmd2(frame, frame, **options))[1]
 
     assert cost(100_000) < 1.1 * cost(50)  # beside the rows, only the names of the levels are held
 
@@ -124,7 +117,7 @@ def test_sparse_matrices_give_what_dense_ones_do(form):
 
 def test_a_large_sparse_matrix_is_read_a_chunk_at_a_time():
     x = sparse.random(30_000, 2000, 0.002, "csr", np.float32, np.random.default_rng(0))
-    value, used = peak(lambda: cf.mmd2(x, 3 * x[::-1], estimator="block", block_size=100, standardize=True))
+    value, used = with_peak_bytes(lambda: cf.mmd2(x, 3 * x[::-1], estimator="block", block_size=100, standardize=True))
     assert value > 0.01
     assert used < 0.6 * x.shape[0] * x.shape[1] * 4
 
@@ -132,7 +125,7 @@ def test_a_large_sparse_matrix_is_read_a_chunk_at_a_time():
 @pytest.mark.parametrize("kernel", [cf.Gaussian(1.0), cf.Laplacian(3.0, scale=np.linspace(1, 2, 20_000)), cf.Linear()])
 def test_wide_sparse_rows_are_never_all_made_dense(kernel):
     x, y = (sparse.random(600, 20_000, 4e-4, "csr", float, np.random.default_rng(seed)) * (seed + 1) for seed in (0, 1))
-    found, used = peak(lambda: cf.mmd_test(x, y, kernel=kernel, permutations=99, seed=0))
+    found, used = with_peak_bytes(lambda: cf.mmd_test(x, y, kernel=kernel, permutations=99, seed=0))
     expected = cf.mmd_test(x.toarray(), y.toarray(), kernel=kernel, permutations=99, seed=0)
     assert found.null_distribution == pytest.approx(expected.null_distribution, abs=1e-12)
     assert cf.mmd2(x, y, kernel=kernel) == pytest.approx(expected.statistic, abs=1e-12)
