@@ -1,5 +1,7 @@
 """Fixtures for the whole suite. A test that takes `backend` or `backend_target` runs on each of tests/targets.py."""
 
+import random
+import secrets
 import warnings
 
 import pytest
@@ -60,6 +62,12 @@ def _fallback_already_announced():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cf.FallbackWarning)
         select_backend("auto")
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_fresh_seeds(monkeypatch):
+    """Calls without a seed still differ from each other, but draw the same in every run, so none fails by chance."""
+    monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture

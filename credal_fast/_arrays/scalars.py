@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import secrets
 import sys
 from collections.abc import Collection
 
@@ -66,6 +67,11 @@ def seed(value: object) -> int:
     if number >= 2**64:
         raise ValueError(f"seed must be below 2**64, got {number}")
     return number
+
+
+def given_or_fresh_seed(value: object) -> int:
+    """None draws a new seed, of 48 bits so that any reader of JSON holds it exactly."""
+    return secrets.randbits(48) if value is None else seed(value)
 
 
 def flag(value: object, name: str) -> bool:

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from credal_fast._arrays import scalars
 from credal_fast._arrays.convert import Array, as_float_array, is_tensor, to_host
 from credal_fast._arrays.inputs import Sample
@@ -110,7 +108,7 @@ class MMDDrift:
         }
         self._engine = _engine_for(device)
         self._kernel = _given_kernel(kernel, sigma)
-        self._random = np.random.default_rng() if seed is None else generator(scalars.seed(seed), Stream.DRIFT_DETECTOR)
+        self._random = generator(scalars.given_or_fresh_seed(seed), Stream.DRIFT_DETECTOR)
 
         is_raw = preprocess_fn is not None and not scalars.flag(x_ref_preprocessed, "x_ref_preprocessed")
         self._stores_raw = is_raw and not scalars.flag(preprocess_at_init, "preprocess_at_init")

@@ -129,9 +129,12 @@ def test_a_model_that_flags_nothing_never_passes(metric, limit):
     assert "no positive" in str(audit)
 
 
-def test_a_recall_of_no_positives_does_not_pass():
-    flagged = np.arange(100) < 5
-    assert decided(cf.Audit(assessed(np.full(100, 0.01), flagged), limits={"recall": 0.3}), flagged).upper < 0.3
+@pytest.mark.usefixtures("coarse")
+def test_a_recall_of_no_positives_passes_rarely():
+    flagged, runs = np.arange(100) < 5, 400
+    assessment = assessed(np.full(100, 0.01), flagged)
+    audits = (decided(cf.Audit(assessment, limits={"recall": 0.3}, seed=seed), flagged) for seed in range(runs))
+    assert sum(audit.upper >= 0.3 for audit in audits) <= most_false_passes(runs)
 
 
 def test_neither_batches_nor_order_nor_saving_change_the_result_and_a_row_given_up_counts_at_its_worst(tmp_path):

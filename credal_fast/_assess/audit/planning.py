@@ -110,7 +110,7 @@ def make_plan(
         None if budget is None else min(scalars.integer(budget, "budget", 1), guess.rows),
         scalars.probability(delta, "delta"),
         (low, high),
-        secrets.randbits(48) if seed is None else scalars.seed(seed),
+        scalars.given_or_fresh_seed(seed),
         not subject.is_regression and cap is None and (low, high) == (0, 1),
         claim,
         subject.model,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 
 from numpy.typing import ArrayLike
 
@@ -23,8 +22,6 @@ from credal_fast._mmd.two_sample.result import MMDTest
 from credal_fast._mmd.two_sample.trial import Options, StoredBins, Trial
 from credal_fast._mmd.two_sample.units import Bins, check_bins
 from credal_fast._tables.samples import Columns
-
-_SEED_BYTES = 6  # any reader of JSON holds such a number exactly
 
 
 def mmd_test(
@@ -111,7 +108,7 @@ def check_options(method: str, permutations: int, alpha: float, seed: int | None
         scalars.choice(method, "method", METHODS),
         scalars.integer(permutations, "permutations", 1),
         scalars.probability(alpha, "alpha"),
-        int.from_bytes(os.urandom(_SEED_BYTES), "little") if seed is None else scalars.seed(seed),
+        scalars.given_or_fresh_seed(seed),
         check_bins(bins),
     )
 
